@@ -1,0 +1,1 @@
+"""Corpora and audio: from files on disk to one checked row a clip."""

@@ -1,0 +1,1 @@
+"""Attackers, metrics and statistical tests."""

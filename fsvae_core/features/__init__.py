@@ -1,0 +1,1 @@
+"""From audio to vectors, through a pretrained speech encoder."""

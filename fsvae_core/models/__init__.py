@@ -1,0 +1,1 @@
+"""Methods that keep some attributes of a vector and hide others."""
