@@ -1,0 +1,49 @@
+"""Writing files so that a kill or a full disk never leaves half of one."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@contextmanager
+def atomic_write(path: str | Path, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` once the block has finished."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    temporary.touch(mode=0o600 if private else 0o666)
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell
+
+
+def _as_typed(cell: object) -> object:
+    return cell.removeprefix("'") if isinstance(cell, str) else cell
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path, private: bool = False) -> None:
+    """Write a table whose text stays text in a spreadsheet."""
+    safe = frame.astype(object).map(_as_text).rename(columns=_as_text)
+    with atomic_write(path, private) as temporary:
+        safe.to_csv(temporary, index=False, lineterminator="\n")
+
+
+def read_result(path: str | Path) -> pd.DataFrame:
+    """Read a table that `write_csv` wrote. Speaker ids and labels such as `NA` stay as typed."""
+    frame = pd.read_csv(path, dtype={"speaker": str}, keep_default_na=False, na_values=[""])
+    return frame.map(_as_typed).rename(columns=_as_typed)
