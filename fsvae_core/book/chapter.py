@@ -1,0 +1,156 @@
+"""What a notebook uses to speak to its reader and to leave results for other notebooks."""
+
+import inspect
+import json
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from fsvae_core.book.figures import png, use_style
+from fsvae_core.book.parameters import check_injected
+from fsvae_core.data.corpus import load_corpus
+from fsvae_core.errors import InputError
+from fsvae_core.files import atomic_write, read_result, write_csv
+
+VERDICTS = ("holds", "does not hold", "inconclusive")
+CLAIM_COLUMNS = ["source", "claim", "verdict", "test", "evidence"]
+
+
+def plain(text: object) -> str:
+    """Escape a label or a file name, so that Markdown shows it as typed."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+
+
+def caveat(synthetic: bool, quick: bool) -> str:
+    """The warning that every page of a run carries; empty for a full run on real speech."""
+    sentences = {
+        "The numbers of this build come from synthetic speech, and say nothing about real voices.": synthetic,
+        "It ran with small, quick settings, not the full experiments.": quick and synthetic,
+        "This build ran with small, quick settings, not the full experiments.": quick and not synthetic,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def _cell(value: object, digits: int) -> str:
+    if pd.isna(value) is True:
+        return "–"
+    text = f"{value:.{digits}f}" if pd.api.types.is_float(value) else str(value)
+    # Sentences may wrap; a number with its interval may not.
+    return f'<span class="{"short" if len(text) < 28 else "long"}">{escape(text)}</span>'
+
+
+class Chapter:
+    """A notebook's link to the book. Make it in the first cell after the parameters.
+
+    It reads the notebook's ``corpus``, ``results`` and ``quick``, refuses misspelt or ill-typed parameters,
+    sets the figure style, and removes what an earlier run of the same chapter left in ``results``.
+    """
+
+    def __init__(self, name: str) -> None:
+        namespace = inspect.stack(0)[1].frame.f_globals
+        check_injected(namespace, f"the notebook {name}")
+        self.name = name
+        self.results = Path(namespace["results"])
+        self._corpus = namespace["corpus"]
+        self._record_path = self.results / "runs" / f"{name}.json"
+        about = load_corpus(self._corpus).attrs
+        if self._record_path.exists():
+            for file in json.loads(self._record_path.read_bytes())["files"]:
+                self._place(file).unlink(missing_ok=True)
+        self._record = {
+            "corpus": about["name"],
+            "synthetic": bool(about["synthetic"]),
+            "quick": namespace["quick"],
+            "files": [],
+        }
+        self._write_record()
+        use_style()
+        if warning := caveat(about["synthetic"], namespace["quick"]):
+            self._show({"text/markdown": f"> **{warning}**"}, kind="caveat")
+
+    def corpus(self, all_emotions: bool = False) -> pd.DataFrame:
+        """The clips of the study: screened, with a known speaker and an emotion label."""
+        from fsvae_core.data.study import study_corpus
+
+        return study_corpus(self._corpus, all_emotions=all_emotions)
+
+    def say(self, markdown: str) -> None:
+        """Show prose. Pass text from the corpus through ``plain`` first."""
+        self._show({"text/markdown": markdown}, kind="prose")
+
+    def note(self, markdown: str) -> None:
+        """Show a boxed note: a stand-in, data that was not given, something that cannot be computed."""
+        self._show({"text/markdown": markdown}, kind="note")
+
+    def html(self, markup: str) -> None:
+        """Show markup as it is, scripts included. The caller escapes any text from the corpus."""
+        self._show({"text/html": markup}, kind="html")
+
+    def table(self, frame: pd.DataFrame, digits: int = 1) -> None:
+        """Show a table without its index. Fractional numbers are rounded; a missing value shows as a dash."""
+        cells = frame.astype(object).map(_cell, digits=digits).rename(columns=lambda name: escape(str(name)))
+        cells.columns.names = [None] * cells.columns.nlevels
+        markup = cells.to_html(index=False, escape=False, border=0, justify="left")
+        self._show({"text/html": f'<div class="result-table tex2jax_ignore">{markup}</div>'}, kind="table")
+
+    def figure(self, figure: Figure, name: str, alt: str) -> None:
+        """Show a figure and save it as ``figures/NAME.png``. ``alt`` is plain text for who cannot see it."""
+        image = png(figure)
+        file = f"figures/{name}.png"
+        with atomic_write(self._claim(file)) as temporary:
+            temporary.write_bytes(image)
+        self._show({"image/png": image, "text/plain": alt}, kind="figure", file=file)
+
+    def save(self, frame: pd.DataFrame, name: str) -> None:
+        """Write a tidy table, without its index, as ``NAME.csv`` among the results."""
+        write_csv(frame, self._claim(f"{name}.csv"))
+
+    def read(self, name: str) -> pd.DataFrame | None:
+        """A table that a chapter saved, or None if none did."""
+        path = self._place(f"{name}.csv")
+        return read_result(path) if path.exists() else None
+
+    def claims(self, claims: Iterable[Mapping[str, Any]]) -> None:
+        """Hand all of this chapter's verdicts to the ledger, as ``claims/CHAPTER.csv``."""
+        rows = list(claims)
+        for row in rows:
+            if not set(CLAIM_COLUMNS) <= set(row) or row["verdict"] not in VERDICTS:
+                raise InputError(f"A claim needs {CLAIM_COLUMNS} and a verdict among {VERDICTS}, not {row}.")
+        columns = list(dict.fromkeys([*CLAIM_COLUMNS, *(key for row in rows for key in row)]))
+        self.save(pd.DataFrame(rows, columns=columns), f"claims/{self.name}")
+
+    def require(self, condition: object, reason: str) -> None:
+        """Unless the condition holds, show the reason and end the notebook here, without failing."""
+        if not condition:
+            self._show({"text/markdown": reason}, kind="stop")
+            warnings.filterwarnings("ignore", "To exit: use")
+            raise SystemExit(0)  # the one exception that papermill takes for success
+
+    def _show(self, data: dict[str, Any], **about: str) -> None:
+        display(data, raw=True, metadata={"fsvae": about})
+
+    def _place(self, file: str) -> Path:
+        path = self.results / file
+        if not path.resolve().is_relative_to(self.results.resolve()):
+            raise InputError(
+                f"The result {file!r} would lie outside the results folder. Give it a plain name."
+            )
+        return path
+
+    def _claim(self, file: str) -> Path:
+        # Recorded before it is written, so that a kill cannot leave a file that no run will clear away.
+        path = self._place(file)
+        self._record["files"] = sorted({*self._record["files"], file})
+        self._write_record()
+        return path
+
+    def _write_record(self) -> None:
+        with atomic_write(self._record_path) as temporary:
+            temporary.write_text(json.dumps(self._record, indent=1), encoding="utf-8")
