@@ -1,0 +1,45 @@
+"""Vectors and their label columns, checked and coded as integers."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fsvae_core.errors import InputError
+
+SPEAKER = "speaker"
+UNKNOWN = -1
+MAX_CLASSES = 1000
+MAX_SPEAKERS = 50_000
+_NOT_ATTRIBUTES = ["path", "split"]
+
+
+def as_vectors(X: ArrayLike) -> np.ndarray:
+    """`X` as a finite float32 matrix, one row a clip."""
+    vectors = np.asarray(X, dtype=np.float32)
+    if vectors.ndim != 2 or not vectors.shape[1]:
+        raise InputError(f"Expected vectors of shape (clips, dimensions), but got {vectors.shape}.")
+    bad = np.flatnonzero(~np.isfinite(vectors).all(axis=1))
+    if len(bad):
+        raise InputError(f"{len(bad)} vectors hold NaN or infinity, the first in row {bad[0]}. Remove them.")
+    return vectors
+
+
+def attribute_columns(labels: pd.DataFrame, rows: int) -> pd.DataFrame:
+    """The columns of `labels` that describe a clip, with empty cells as missing."""
+    labels = pd.DataFrame(labels).drop(columns=_NOT_ATTRIBUTES, errors="ignore").rename(columns=str)
+    if len(labels) != rows:
+        raise InputError(f"There are {rows} vectors but {len(labels)} rows of labels. Give one row a vector.")
+    labels = labels.reset_index(drop=True).astype(object).replace("", None)
+    for name, column in labels.items():
+        limit = MAX_SPEAKERS if name == SPEAKER else MAX_CLASSES
+        if column.nunique() > limit:
+            raise InputError(
+                f"Column {name!r} has {column.nunique()} different values, and the limit is {limit}. "
+                "Group them into classes, or leave the column out."
+            )
+    return labels
+
+
+def class_codes(column: pd.Series) -> np.ndarray:
+    """Classes as 0, 1, ... in the order of their names; a missing label is `UNKNOWN`."""
+    return pd.factorize(column.astype("string"), sort=True)[0]

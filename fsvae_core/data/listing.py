@@ -1,0 +1,18 @@
+"""Long lists, cut to fit in a message."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+_MOST = 10
+
+
+def some_of(items: Iterable[object]) -> str:
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:_MOST]) + (f" and {len(texts) - _MOST:,} more" if len(texts) > _MOST else "")
+
+
+def describe_left_out(left_out: pd.DataFrame) -> str:
+    lines = [f"  {path}: {reason}" for path, reason in left_out[["path", "reason"]].head(_MOST).to_numpy()]
+    more = [f"  and {len(left_out) - _MOST:,} more"] if len(left_out) > _MOST else []
+    return "\n".join([f"Left out {len(left_out):,} of the clips:", *lines, *more])
