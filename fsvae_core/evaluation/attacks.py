@@ -1,0 +1,146 @@
+"""Train attackers on some speakers' vectors and score them on other speakers'."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsvae_core.data.labels import SPEAKER, class_codes
+from fsvae_core.evaluation.classifiers import CLASSIFIERS, personal_scores
+from fsvae_core.evaluation.metrics import Roc, chance_f1, unweighted_recall, weighted_f1
+from fsvae_core.evaluation.trials import pools, rows_by_group, trial_scores
+from fsvae_core.evaluation.verifiers import VERIFIERS, Verifier, enrolled
+from fsvae_core.models.discriminants import class_means, standard_scale
+
+EVERYONE = -1
+FALSE_ACCEPTS = 0.01
+TRUE_ACCEPTS = "TAR at 1% FAR"
+MOST_EXPOSED = "most exposed EER"
+_COLUMNS = ["attribute", "attacker", "informed", "clips", "metric", "speaker", "value", "chance"]
+
+Rows = Iterator[tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Attackers:
+    """Which attackers to train, and how many clips they may pool. The default is all of them."""
+
+    classifiers: tuple[str, ...] = tuple(CLASSIFIERS)
+    verifiers: tuple[str, ...] = tuple(VERIFIERS)
+    pooling: tuple[int, ...] = (1, 3, 10)
+    informed: bool = True
+
+
+ALL = Attackers()
+SINGLE_CLIP = Attackers(("linear", "MLP"), ("cosine", "LDA", "network"), (1,), informed=False)
+LINEAR = Attackers(("linear",), ("LDA",), (1,), informed=False)
+
+
+def _halves(rows: np.ndarray, speakers: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each speaker's rows in two: those that an informed attacker already has, and those attacked."""
+    random = np.random.default_rng(seed)
+    members = [random.permutation(rows[own]) for own in rows_by_group(speakers[rows])]
+    known = np.concatenate([own[: len(own) // 2] for own in members])
+    return known, np.setdiff1d(rows, known)
+
+
+def _verification(verifier: Verifier, Z: np.ndarray, speakers: np.ndarray, clips: int, seed: int) -> Rows:
+    scores = trial_scores(verifier, Z, speakers, clips, seed)
+    if not scores:
+        return
+    everyone = tuple(np.concatenate(side) for side in zip(*scores.values(), strict=True))
+    for speaker, trials in (scores | {EVERYONE: everyone}).items():
+        roc = Roc(*trials)
+        yield clips, "EER", speaker, roc.equal_error_rate(), 0.5
+        yield clips, TRUE_ACCEPTS, speaker, roc.true_accepts(FALSE_ACCEPTS), FALSE_ACCEPTS
+
+
+def _speaker_attacks(
+    Z: np.ndarray, speakers: np.ndarray, train: np.ndarray, test: np.ndarray, attackers: Attackers, seed: int
+) -> Rows:
+    plans: list[tuple[Any, ...]] = [(name, False, VERIFIERS[name], train, test) for name in attackers.verifiers]
+    known, attacked = _halves(test, speakers, seed)
+    if attackers.informed and len(np.unique(speakers[known])) > 1:
+        plans.append(("own clips", True, enrolled, known, attacked))
+        plans.append(("PLDA, own clips added", True, VERIFIERS["PLDA"], np.r_[train, known], attacked))
+    for name, informed, learn, seen, scored in plans:
+        verifier = learn(Z[seen], np.unique(speakers[seen], return_inverse=True)[1], seed)
+        projected = verifier.project(Z[scored])
+        for clips in attackers.pooling:
+            for row in _verification(verifier, projected, speakers[scored], clips, seed):
+                yield name, informed, *row
+
+
+def _recognition(
+    scores: np.ndarray, prior: np.ndarray, true: np.ndarray, speakers: np.ndarray, clips: int, seed: int
+) -> Rows:
+    """Pools hold clips of one speaker and one class; the attacker adds up the evidence of each."""
+    deals = pools(speakers * (true.max() + 1) + true, clips, seed)
+    first = np.concatenate([deal[:, 0] for deal in deals])
+    if len(np.unique(true[first])) < len(np.unique(true)):
+        return
+    evidence = np.concatenate([(scores[deal] - prior).sum(axis=1) for deal in deals])
+    true, speakers = true[first], speakers[first]
+    # Each metric gets the decision rule that is best for it: UAR treats the classes as equally likely.
+    for metric, score, answers, chance in [
+        ("WFS", weighted_f1, (evidence + prior).argmax(axis=1), chance_f1(true)),
+        ("UAR", unweighted_recall, evidence.argmax(axis=1), 1 / len(np.unique(true))),
+    ]:
+        yield clips, metric, EVERYONE, score(true, answers), chance
+        for rows in rows_by_group(speakers):
+            yield clips, metric, speakers[rows[0]], score(true[rows], answers[rows]), chance
+
+
+def _attribute_attacks(
+    Z: np.ndarray,
+    codes: np.ndarray,
+    speakers: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    attackers: Attackers,
+    seed: int,
+) -> Rows:
+    train, test = train[codes[train] >= 0], test[codes[test] >= 0]
+    classes, counts = np.unique(codes[train], return_counts=True)
+    if len(classes) < 2 or len(np.unique(codes[test])) < 2:
+        return
+    # Classes that the attacker has seen come first, so that a score's column is its class.
+    codes = np.argsort(np.r_[classes, np.setdiff1d(np.arange(codes.max() + 1), classes)])[codes]
+    prior = np.log(counts / counts.sum())
+
+    def guess(name: str, vectors: np.ndarray) -> np.ndarray:
+        return CLASSIFIERS[name](vectors[train], codes[train], seed)(vectors[test])
+
+    guesses = [(name, False, guess(name, Z), test) for name in attackers.classifiers]
+    # Knowing the speaker only helps with an attribute that changes from clip to clip.
+    if attackers.informed and len(set(zip(speakers[test], codes[test], strict=True))) > len(set(speakers[test])):
+        centred = Z - class_means(Z, speakers)[0][speakers].astype(np.float32)
+        guesses += [(f"{name}, speaker mean removed", True, guess(name, centred), test) for name in ("linear", "MLP")]
+        known, attacked = _halves(test, speakers, seed)
+        guesses.append(("own clips", True, personal_scores(Z, codes, speakers, train, known, attacked), attacked))
+    for name, informed, scores, scored in guesses:
+        for clips in attackers.pooling:
+            for row in _recognition(scores, prior, codes[scored], speakers[scored], clips, seed):
+                yield name, informed, *row
+
+
+def attack(
+    Z: np.ndarray, labels: pd.DataFrame, train: np.ndarray, test: np.ndarray, attackers: Attackers, seed: int
+) -> pd.DataFrame:
+    """Every attacker's score, in per cent, for each test speaker and (with no speaker named) for them all."""
+    mean, spread = standard_scale(Z[train])
+    Z = (Z - mean) / spread
+    speakers, names = pd.factorize(labels[SPEAKER].astype("string"), sort=True)
+    train, test = train[speakers[train] >= 0], test[speakers[test] >= 0]
+    rows: list[tuple[Any, ...]] = []
+    for attribute, column in labels.items():
+        if attribute == SPEAKER:
+            found = _speaker_attacks(Z, speakers, train, test, attackers, seed)
+        else:
+            found = _attribute_attacks(Z, class_codes(column), speakers, train, test, attackers, seed)
+        rows += [(attribute, *row) for row in found]
+    scores = pd.DataFrame(rows, columns=_COLUMNS)
+    scores[["value", "chance"]] *= 100
+    return scores.assign(speaker=scores["speaker"].map(dict(enumerate(names))))

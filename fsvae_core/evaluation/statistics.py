@@ -1,0 +1,46 @@
+"""Intervals and paired tests, with speakers as the unit."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+ALPHA = 0.05
+# Five pairs that all agree give a two-sided p of 0.0625.
+FEWEST_PAIRS = 6
+_RESAMPLES = 2000
+
+
+def resampled_interval(values: ArrayLike) -> tuple[float, float]:
+    """The 95% bootstrap interval of the mean."""
+    values = np.asarray(values, dtype=float)
+    if len(values) < 2:
+        return np.nan, np.nan
+    means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(axis=1)
+    low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
+def paired_test(a: pd.Series, b: pd.Series) -> dict[str, float]:
+    """Wilcoxon's signed-rank test of `a - b`, for two scores indexed by speaker.
+
+    Gives the pairs `n`, the mean `difference` and its interval `low` to `high`, the two-sided `p` and the
+    rank-biserial correlation as `effect`. With too few unequal pairs for any result, `p` is NaN.
+    """
+    import pingouin  # slow to import, and the audit needs only the interval
+
+    # Rounded, so that differences which are equal on paper tie in floating point too.
+    differences = (a - b).dropna().round(9).to_numpy(dtype=float)
+    low, high = resampled_interval(differences)
+    p = effect = np.nan
+    if np.count_nonzero(differences) >= FEWEST_PAIRS:
+        p, effect = pingouin.wilcoxon(differences).iloc[0][["p_val", "RBC"]]
+    mean = differences.mean() if len(differences) else np.nan
+    return {"n": len(differences), "difference": mean, "low": low, "high": high, "p": p, "effect": effect}
+
+
+def holm(p: ArrayLike) -> np.ndarray:
+    """Holm's correction of a family of p-values. Tests that could not be made stay NaN."""
+    import pingouin
+
+    p = np.asarray(p, dtype=float)
+    return p if np.isnan(p).all() else pingouin.multicomp(p, method="holm")[1]

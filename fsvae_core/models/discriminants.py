@@ -1,0 +1,54 @@
+"""Closed-form linear algebra shared by the protector and its attackers."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+_ROWS_AT_ONCE = 16_384
+
+
+def standard_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and spread. A constant column has spread 1, so rounding noise is not amplified."""
+    mean = X.mean(axis=0, dtype=np.float64).astype(np.float32)
+    spread = np.sqrt(np.square(X - mean).mean(axis=0, dtype=np.float64)).astype(np.float32)
+    return mean, np.where(spread > 1e-6 * np.abs(mean), spread, np.float32(1))
+
+
+def second_moment(X: np.ndarray) -> np.ndarray:
+    """The covariance of centred rows, summed in double precision."""
+    blocks = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
+    return sum((block.T @ block for block in blocks), np.zeros((X.shape[1],) * 2)) / len(X)
+
+
+def class_means(X: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row and the size of each class that occurs. Rows with a negative code are left out."""
+    rows = np.flatnonzero(codes >= 0)
+    _, classes, counts = np.unique(codes[rows], return_inverse=True, return_counts=True)
+    members = sparse.csr_array((np.ones(len(rows), X.dtype), (classes, rows)), (len(counts), len(X)))
+    return (members @ X) / counts[:, None], counts
+
+
+def between_scatter(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The covariance of the class means, each weighted by its class's size."""
+    means, counts = class_means(X, codes)
+    shares = counts / counts.sum()
+    weighted = (means - shares @ means) * np.sqrt(shares)[:, None]
+    return weighted.T @ weighted
+
+
+def discriminants(signal: np.ndarray, noise: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` best ratios of `signal` to `noise` variance, and their directions, of unit noise."""
+    size = len(signal)
+    ratios, directions = linalg.eigh(signal, noise, subset_by_index=(max(size - count, 0), size - 1))
+    return ratios[::-1].clip(0), directions[:, ::-1]
+
+
+def fisher_discriminants(X: np.ndarray, codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Linear discriminant analysis of standardised rows, with a ridge that shrinks as rows grow in number."""
+    between = between_scatter(X, codes)
+    ridge = max(X.shape[1] / len(X) * 0.3, 1e-4)
+    within = second_moment(X - X.mean(axis=0)) - between + ridge * np.eye(X.shape[1])
+    return discriminants(between, within, min(max(len(np.unique(codes)) - 1, 1), most))
+
+
+def unit_length(X: np.ndarray) -> np.ndarray:
+    return X / np.linalg.norm(X, axis=-1, keepdims=True).clip(1e-12)
