@@ -1,4 +1,4 @@
-"""A corpus unlike CREMA-D, cut from the demo's clips: 10 speakers, awkward labels, unequal classes, 48 kHz."""
+"""A corpus unlike CREMA-D, cut from the demo: 10 speakers, awkward labels, unequal classes, 48 kHz."""
 
 import csv
 

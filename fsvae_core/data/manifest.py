@@ -58,6 +58,8 @@ def read_table(file: Path, required: Sequence[str]) -> pd.DataFrame:
     for number, row in enumerate(rows[skipped + 1 :], skipped + 2):
         if not any(row) or [cell.lower() for cell in row] == header:
             continue
+        if any(line.count(separator) >= named[-1] > 0 for line in row[-1].split("\n")[1:]):
+            raise InputError(f"{file}: a quote opens in row {number} and swallows the next rows. Close it.")
         if len(row) <= named[-1] or any(row[named[-1] + 1 :]):
             raise InputError(
                 f"{file}: row {number} has {len(row)} cells and the header has {named[-1] + 1}. "
@@ -84,7 +86,23 @@ def standard_labels(table: pd.DataFrame, file: Path) -> pd.DataFrame:
                 "Write train, development or test in every row, or remove the column."
             )
         table["split"] = split
+    for column in table.filter(["speaker", "emotion", "gender"]):
+        table[column] = table[column].astype("str").str.normalize("NFC")
+        _refuse_two_spellings(table[column], file)
     return table
+
+
+def _refuse_two_spellings(column: pd.Series, file: Path) -> None:
+    """`Anna` and `anna.` may be one person, who would then stand on both sides of a split."""
+    values = column.dropna().drop_duplicates()
+    bare = values.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
+    if bare.duplicated().any():
+        alike = values[bare == bare[bare.duplicated()].iloc[0]]
+        places = some_of(f"{text!r} in row {row}" for row, text in alike.items())
+        raise InputError(
+            f"{file}: the {column.name} is {places}. "
+            "Spell them alike if they are the same, and more differently if they are not."
+        )
 
 
 def _text(file: Path) -> str:
@@ -113,7 +131,8 @@ def _find_header(text: str, required: Sequence[str], file: Path) -> tuple[str, i
 
 
 def _locate(folder: Path, text: str) -> str:
-    path = os.path.abspath(os.path.join(folder, text.replace("\\", "/")))
+    text = text.replace("\\", "/")
     # macOS spells an accent as two characters in file names, and spreadsheets spell it as one.
-    spellings = (path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path))
-    return path if path.isascii() else next(filter(os.path.exists, spellings), path)
+    spellings = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
+    paths = [os.path.abspath(os.path.join(folder, spelling)) for spelling in spellings]
+    return paths[0] if len(paths) == 1 else next(filter(os.path.exists, paths), paths[0])
