@@ -1,0 +1,96 @@
+"""Recordings to vectors."""
+
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fsvae_core.errors import InputError
+from fsvae_core.features.checkpoint import Checkpoint, find_checkpoint
+from fsvae_core.features.extraction import extract
+from fsvae_core.features.vectors import Vectors
+
+RECOMMENDED = "openai/whisper-base"
+RECOMMENDED_LAYER = 2
+
+
+def _is_whole(number: Any) -> bool:
+    return isinstance(number, Integral) and not isinstance(number, bool)
+
+
+def _check_count(name: str, count: Any) -> None:
+    if not _is_whole(count) or count < 1:
+        raise InputError(f"`{name}` must be a whole number of 1 or more, not {count!r}.")
+
+
+def _paths(paths: Any) -> list[str]:
+    if isinstance(paths, str | os.PathLike) or hasattr(paths, "columns"):
+        raise InputError('`paths` must list the files, as in `embed(["a.wav"])` or `embed(corpus["path"])`.')
+    paths = list(paths)
+    if wrong := [row for row, path in enumerate(paths) if not isinstance(path, str | os.PathLike)]:
+        raise InputError(
+            f"Row {wrong[0]} of `paths` is {paths[wrong[0]]!r}. Give a file's path in every row."
+        )
+    return [str(Path(path).absolute()) for path in paths]  # a cluster's workers have other working folders
+
+
+def _layer(layer: Any, checkpoint: Checkpoint) -> int:
+    if not _is_whole(layer) or not -checkpoint.layers - 1 <= layer <= checkpoint.layers:
+        raise InputError(
+            f"{checkpoint.name} has no layer {layer!r}. Give a whole number from 0 to {checkpoint.layers}, "
+            "or -1 for the last."
+        )
+    return int(layer) % (checkpoint.layers + 1)
+
+
+def embed(
+    paths: Iterable[str | Path],
+    encoder: str | Path = RECOMMENDED,
+    layer: int | str | Sequence[int] = RECOMMENDED_LAYER,
+    workers: int | None = None,
+) -> Vectors:
+    """One vector for each recording: the mean over time of an encoder's layer.
+
+    Args:
+        paths: Audio files. A bad one is never dropped: one `InputError` names them all.
+        encoder: The hub name or folder of a wav2vec2, HuBERT, WavLM or Whisper checkpoint.
+        layer: Counted as in `hidden_states`: 0 is the input to the first block and -1 the last block's
+            output. A list, or `"all"`, gives several layers from one pass.
+        workers: Threads; by default `FSVAE_WORKERS`, or one for each core. The result is the same.
+
+    Returns:
+        float32, (clips, width) for one layer and (clips, layers, width) for several, in the order of
+        `paths`. Its `source` records the encoder and layer.
+    """
+    files = _paths(paths)
+    if workers is not None:
+        _check_count("workers", workers)
+    checkpoint = find_checkpoint(encoder)
+    wanted: Any = range(checkpoint.layers + 1) if isinstance(layer, str) and layer == "all" else layer
+    several = np.ndim(wanted) == 1 and len(wanted) > 0
+    chosen = [_layer(each, checkpoint) for each in wanted] if several else _layer(wanted, checkpoint)
+    X = np.empty((len(files), *np.shape(chosen), checkpoint.width), np.float32)
+    for row, clip in enumerate(extract(files, checkpoint, int(np.max(chosen)), workers=workers)):
+        X[row] = clip.means[chosen]
+    return Vectors(X, {"encoder": checkpoint.name, "layer": chosen})
+
+
+def embed_frames(
+    paths: Iterable[str | Path],
+    encoder: str | Path = RECOMMENDED,
+    layer: int = RECOMMENDED_LAYER,
+    stride: int = 4,
+) -> list[np.ndarray]:
+    """One (time, width) sequence for each recording: a layer's 20 ms frames, averaged in groups of `stride`.
+
+    The last group may hold fewer frames. The values are float32, rounded to the cache's float16.
+    """
+    files = _paths(paths)
+    _check_count("stride", stride)
+    checkpoint = find_checkpoint(encoder)
+    layer = _layer(layer, checkpoint)
+    clips = extract(files, checkpoint, layer, (layer, int(stride)))
+    return [np.asarray(clip.frames, np.float32) for clip in clips]

@@ -1,0 +1,183 @@
+"""One pass of an encoder over many files: from the cache, on this machine's threads, or on a cluster."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import soundfile
+from filelock import FileLock
+from joblib import cpu_count
+from tqdm import tqdm
+
+from fsvae_core.cache import cache_folder, digest
+from fsvae_core.data.audio import load_audio
+from fsvae_core.errors import InputError
+from fsvae_core.features.checkpoint import Checkpoint, file_digest, load_model
+from fsvae_core.features.pooling import cut_encoder, pool
+from fsvae_core.features.store import private_folder, read_entry, write_entry
+from fsvae_core.pool import map_jobs
+
+CLIPS_A_JOB = 32  # on a cluster
+WINDOWS_AT_ONCE = 4  # of long recordings; each takes about 100 MB
+
+_loading = threading.Lock()
+
+
+class Clip(NamedTuple):
+    means: np.ndarray  # (layers, width)
+    frames: np.ndarray | None  # (groups, width), float16
+
+
+@lru_cache(maxsize=1)
+def _encoder(checkpoint: Checkpoint, depth: int) -> Any:
+    return cut_encoder(load_model(checkpoint, depth), depth, checkpoint.normalise)
+
+
+class Pass:
+    """Layers 0 to `depth` of one checkpoint and, for `frames` = (layer, stride), one layer's frames.
+
+    The cache has two steps: a file's bytes and the decoder's code give the digest of its samples, and that
+    with the checkpoint and the encoder's code gives the vectors. A new decoder costs only decoding.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, depth: int, frames: tuple[int, int] | None = None) -> None:
+        self.checkpoint, self.depth, self.frames = checkpoint, depth, frames
+        self.sounds = private_folder(cache_folder(), "sounds", digest(load_audio))
+        key = digest(checkpoint.revision, checkpoint.normalise, cut_encoder, pool)
+        self.folder = private_folder(cache_folder(), "features", key)
+        self.own = private_folder(self.folder, f"depth-{depth}")
+        candidates = (self.folder / f"depth-{d}" for d in range(depth, checkpoint.layers + 1))
+        self.deep_enough = [folder for folder in candidates if folder.is_dir()]
+        self.groups = private_folder(self.folder, "frames-{}-{}".format(*frames)) if frames else None
+
+    def _stored(self, sound: str) -> Clip | None:
+        means = next(filter(None, (read_entry(folder / sound) for folder in self.deep_enough)), None)
+        frames = read_entry(self.groups / sound) if self.groups else None
+        if not means or (self.groups and not frames):
+            return None
+        width = self.checkpoint.width
+        return Clip(
+            np.frombuffer(means, np.float32).reshape(-1, width)[: self.depth + 1].copy(),
+            np.frombuffer(frames, np.float16).reshape(-1, width) if frames else None,
+        )
+
+    def cached(self, path: str) -> Clip | None:
+        try:
+            sound = read_entry(self.sounds / file_digest(path))
+        except OSError:  # decoding will say why
+            return None
+        return self._stored(sound.decode()) if sound else None
+
+    def encoder(self) -> Any:
+        with _loading:
+            return _encoder(self.checkpoint, self.depth)
+
+    def compute(self, path: str, apply: Callable[..., Any] = map) -> Clip:
+        content = file_digest(path)
+        samples = load_audio(path)
+        sound = hashlib.sha256(samples.data).hexdigest()
+        write_entry(self.sounds / content, sound.encode())
+        if clip := self._stored(sound):
+            return clip
+        encoder = self.encoder()
+        clip = Clip(*pool(encoder, samples, self.frames, apply if len(samples) > encoder.window else map))
+        if not all(np.isfinite(array).all() for array in clip if array is not None):
+            raise InputError(
+                f"{path}: the encoder's output overflows. Scale the samples to between -1 and 1."
+            )
+        write_entry(self.own / sound, clip.means.tobytes())
+        if self.groups and clip.frames is not None:
+            write_entry(self.groups / sound, clip.frames.tobytes())
+        return clip
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that each compute alone: sums would round differently if a clip were shared among them."""
+    import torch
+
+    def alone() -> None:
+        torch.get_num_threads()  # a thread's first call takes the process's setting, so make it first
+        torch.set_num_threads(1)
+
+    before = torch.get_num_threads()
+    executor = ThreadPoolExecutor(count, initializer=alone)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
+
+
+def _problem(path: str) -> str | None:
+    try:
+        load_audio(path)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _opens(path: str) -> bool:
+    try:
+        soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path).close()
+    except soundfile.LibsndfileError:
+        return False
+    return True
+
+
+def _compute(work: Pass, paths: Sequence[str], workers: int, label: str | None) -> list[Clip | str | None]:
+    """Each file's result, or what is wrong with it. After one bad file the rest are only checked."""
+    failed = threading.Event()
+
+    def one(path: str) -> Clip | str | None:
+        if failed.is_set():
+            return _problem(path)
+        try:
+            return work.compute(path, windows.map)
+        except InputError as error:
+            if not str(error).startswith(path):  # the checkpoint's fault
+                raise
+            failed.set()
+            return str(error)
+
+    with _threads(min(workers, WINDOWS_AT_ONCE)) as windows, _threads(workers) as clips:
+        return list(tqdm(clips.map(one, paths), desc=label, total=len(paths), unit="clip", disable=not label))
+
+
+def extract(
+    paths: Sequence[str],
+    checkpoint: Checkpoint,
+    depth: int,
+    frames: tuple[int, int] | None = None,
+    workers: int | None = None,
+) -> list[Clip]:
+    """One result for each path, in order, or one error that names every bad file."""
+    work = Pass(checkpoint, depth, frames)
+    found: dict[str, Any] = dict.fromkeys(paths)
+    # A second run on the same files waits for the first instead of repeating it.
+    with FileLock(work.folder / f"{digest(sorted(found))}.lock", mode=0o600):
+        work = Pass(checkpoint, depth, frames)
+        found = {path: work.cached(path) for path in found}
+        missing = [path for path, clip in found.items() if clip is None]
+        results: list[Any]
+        if not all(map(_opens, missing)):
+            results = [_problem(path) for path in tqdm(missing, desc="Checking", unit="clip", delay=1)]
+        elif not missing:
+            results = []
+        elif os.environ.get("FSVAE_SCHEDULER"):
+            batches = [missing[i : i + CLIPS_A_JOB] for i in range(0, len(missing), CLIPS_A_JOB)]
+            done = map_jobs(_compute, [(work, batch, 1, None) for batch in batches], label="Embedding")
+            results = [result for batch in done for result in batch]
+        else:
+            workers = workers or int(os.environ.get("FSVAE_WORKERS") or cpu_count())
+            results = _compute(work, missing, workers, "Embedding")
+    if problems := [result for result in results if isinstance(result, str)]:
+        raise InputError("\n".join([f"{len(problems)} of {len(found)} files cannot be embedded:", *problems]))
+    found |= zip(missing, results, strict=True)
+    return [found[path] for path in paths]
