@@ -48,11 +48,6 @@ def load_corpus(path: str | Path) -> pd.DataFrame:
     return clips
 
 
-def attributes(corpus: pd.DataFrame) -> list[str]:
-    """The columns that say something about a clip's content or speaker."""
-    return [column for column in corpus.columns if column not in ("path", "split")]
-
-
 def _read_folder(folder: Path) -> tuple[str, pd.DataFrame]:
     files = audio_files(folder)
     for name, reader in READERS.items():

@@ -12,7 +12,7 @@ def some_of(items: Iterable[object]) -> str:
     return ", ".join(texts[:_MOST]) + (f" and {len(texts) - _MOST:,} more" if len(texts) > _MOST else "")
 
 
-def describe_left_out(left_out: pd.DataFrame) -> str:
-    lines = [f"  {path}: {reason}" for path, reason in left_out[["path", "reason"]].head(_MOST).to_numpy()]
-    more = [f"  and {len(left_out) - _MOST:,} more"] if len(left_out) > _MOST else []
+def describe_left_out(left_out: pd.DataFrame, most: int = _MOST) -> str:
+    lines = [f"  {path}: {reason}" for path, reason in left_out[["path", "reason"]].head(most).to_numpy()]
+    more = [f"  and {len(left_out) - most:,} more"] if len(left_out) > most else []
     return "\n".join([f"Left out {len(left_out):,} of the clips:", *lines, *more])
