@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fsvae_core.cache import digest
 from fsvae_core.data.audio import SAMPLE_RATE
 from fsvae_core.errors import InputError
 
 FAMILIES = ("wav2vec2", "hubert", "wavlm", "whisper")
 _SETTINGS = ["config.json", "preprocessor_config.json"]
-_WEIGHTS = (
-    ["model*.safetensors", "model.safetensors.index.json"],
-    ["pytorch_model*.bin", "pytorch_model.bin.index.json"],
+_WEIGHTS = (  # in order of preference; each as one file or in shards
+    ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"],
+    ["pytorch_model.bin", "pytorch_model-*.bin", "pytorch_model.bin.index.json"],
 )
 
 
@@ -27,6 +29,16 @@ class Checkpoint:
     layers: int  # transformer blocks
     width: int
     normalise: bool  # whether the waveform is standardised first
+
+    def layer(self, number: Any) -> int:
+        """A layer's place in `hidden_states`; a negative number counts from the end."""
+        whole = isinstance(number, int | np.integer) and not isinstance(number, bool)
+        if not whole or not -self.layers - 1 <= number <= self.layers:
+            raise InputError(
+                f"{self.name} has no layer {number!r}. Give a whole number from 0 to {self.layers}, "
+                "or -1 for the last."
+            )
+        return int(number) % (self.layers + 1)
 
 
 def file_digest(path: str | Path) -> str:
@@ -60,19 +72,19 @@ def _read_config(folder: Path, encoder: str) -> dict[str, Any]:
 
 
 def _download(name: str) -> Path:
-    """The hub's copy on this machine. One that is here is never updated, so results stay the same."""
+    """The hub's copy on this machine. A complete one is used as it is, with no request to the hub."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
         config = try_to_load_from_cache(name, "config.json")
         if isinstance(config, str):
             folder = Path(config).parent
-            if (folder / _SETTINGS[1]).is_file() and _weights(folder):
+            if _files(folder, _SETTINGS[1:]) and _files(folder, [names[0] for names in _WEIGHTS]):
                 return folder
         folder = Path(snapshot_download(name, allow_patterns=_SETTINGS))
         _read_config(folder, name)  # refuses another kind of model before its weights are fetched
         for patterns in _WEIGHTS:
-            folder = Path(snapshot_download(name, allow_patterns=patterns))
+            snapshot_download(name, revision=folder.name, allow_patterns=patterns)
             if _weights(folder):
                 break
     except InputError:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fsvae_core.errors import InputError
-from fsvae_core.features.checkpoint import Checkpoint, find_checkpoint
+from fsvae_core.features.checkpoint import find_checkpoint
 from fsvae_core.features.extraction import extract
 from fsvae_core.features.vectors import Vectors
 
@@ -17,12 +17,8 @@ RECOMMENDED = "openai/whisper-base"
 RECOMMENDED_LAYER = 2
 
 
-def _is_whole(number: Any) -> bool:
-    return isinstance(number, Integral) and not isinstance(number, bool)
-
-
 def _check_count(name: str, count: Any) -> None:
-    if not _is_whole(count) or count < 1:
+    if not isinstance(count, Integral) or int(count) < 1:
         raise InputError(f"`{name}` must be a whole number of 1 or more, not {count!r}.")
 
 
@@ -35,15 +31,6 @@ def _paths(paths: Any) -> list[str]:
             f"Row {wrong[0]} of `paths` is {paths[wrong[0]]!r}. Give a file's path in every row."
         )
     return [str(Path(path).absolute()) for path in paths]  # a cluster's workers have other working folders
-
-
-def _layer(layer: Any, checkpoint: Checkpoint) -> int:
-    if not _is_whole(layer) or not -checkpoint.layers - 1 <= layer <= checkpoint.layers:
-        raise InputError(
-            f"{checkpoint.name} has no layer {layer!r}. Give a whole number from 0 to {checkpoint.layers}, "
-            "or -1 for the last."
-        )
-    return int(layer) % (checkpoint.layers + 1)
 
 
 def embed(
@@ -59,7 +46,8 @@ def embed(
         encoder: The hub name or folder of a wav2vec2, HuBERT, WavLM or Whisper checkpoint.
         layer: Counted as in `hidden_states`: 0 is the input to the first block and -1 the last block's
             output. A list, or `"all"`, gives several layers from one pass.
-        workers: Threads; by default `FSVAE_WORKERS`, or one for each core. The result is the same.
+        workers: Threads on this machine. By default the cluster in `FSVAE_SCHEDULER` does the work, or else
+            `FSVAE_WORKERS` threads, or one for each core. The result is the same.
 
     Returns:
         float32, (clips, width) for one layer and (clips, layers, width) for several, in the order of
@@ -70,8 +58,9 @@ def embed(
         _check_count("workers", workers)
     checkpoint = find_checkpoint(encoder)
     wanted: Any = range(checkpoint.layers + 1) if isinstance(layer, str) and layer == "all" else layer
-    several = np.ndim(wanted) == 1 and len(wanted) > 0
-    chosen = [_layer(each, checkpoint) for each in wanted] if several else _layer(wanted, checkpoint)
+    wanted = wanted.tolist() if isinstance(wanted, np.ndarray) else wanted
+    several = isinstance(wanted, list | tuple | range) and len(wanted) > 0
+    chosen = [checkpoint.layer(each) for each in wanted] if several else checkpoint.layer(wanted)
     X = np.empty((len(files), *np.shape(chosen), checkpoint.width), np.float32)
     for row, clip in enumerate(extract(files, checkpoint, int(np.max(chosen)), workers=workers)):
         X[row] = clip.means[chosen]
@@ -91,6 +80,6 @@ def embed_frames(
     files = _paths(paths)
     _check_count("stride", stride)
     checkpoint = find_checkpoint(encoder)
-    layer = _layer(layer, checkpoint)
+    layer = checkpoint.layer(layer)
     clips = extract(files, checkpoint, layer, (layer, int(stride)))
     return [np.asarray(clip.frames, np.float32) for clip in clips]

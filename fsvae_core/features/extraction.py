@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile
 from filelock import FileLock
-from joblib import cpu_count
 from tqdm import tqdm
 
 from fsvae_core.cache import cache_folder, digest
@@ -21,7 +20,7 @@ from fsvae_core.errors import InputError
 from fsvae_core.features.checkpoint import Checkpoint, file_digest, load_model
 from fsvae_core.features.pooling import cut_encoder, pool
 from fsvae_core.features.store import private_folder, read_entry, write_entry
-from fsvae_core.pool import map_jobs
+from fsvae_core.pool import map_jobs, scheduler, worker_count
 
 CLIPS_A_JOB = 32  # on a cluster
 WINDOWS_AT_ONCE = 4  # of long recordings; each takes about 100 MB
@@ -150,6 +149,15 @@ def _compute(work: Pass, paths: Sequence[str], workers: int, label: str | None) 
         return list(tqdm(clips.map(one, paths), desc=label, total=len(paths), unit="clip", disable=not label))
 
 
+def _compute_all(work: Pass, paths: list[str], workers: int | None) -> list[Any]:
+    if not all(map(_opens, paths)):  # most bad files show in their headers, before any long work
+        return [_problem(path) for path in tqdm(paths, desc="Checking", unit="clip", delay=1)]
+    if scheduler() and not workers and len(paths) > CLIPS_A_JOB:
+        jobs = [(work, paths[i : i + CLIPS_A_JOB], 1, None) for i in range(0, len(paths), CLIPS_A_JOB)]
+        return [result for job in map_jobs(_compute, jobs, label="Embedding") for result in job]
+    return _compute(work, paths, workers or worker_count(), "Embedding")
+
+
 def extract(
     paths: Sequence[str],
     checkpoint: Checkpoint,
@@ -159,25 +167,16 @@ def extract(
 ) -> list[Clip]:
     """One result for each path, in order, or one error that names every bad file."""
     work = Pass(checkpoint, depth, frames)
-    found: dict[str, Any] = dict.fromkeys(paths)
-    # A second run on the same files waits for the first instead of repeating it.
-    with FileLock(work.folder / f"{digest(sorted(found))}.lock", mode=0o600):
-        work = Pass(checkpoint, depth, frames)
-        found = {path: work.cached(path) for path in found}
-        missing = [path for path, clip in found.items() if clip is None]
-        results: list[Any]
-        if not all(map(_opens, missing)):
-            results = [_problem(path) for path in tqdm(missing, desc="Checking", unit="clip", delay=1)]
-        elif not missing:
-            results = []
-        elif os.environ.get("FSVAE_SCHEDULER"):
-            batches = [missing[i : i + CLIPS_A_JOB] for i in range(0, len(missing), CLIPS_A_JOB)]
-            done = map_jobs(_compute, [(work, batch, 1, None) for batch in batches], label="Embedding")
-            results = [result for batch in done for result in batch]
-        else:
-            workers = workers or int(os.environ.get("FSVAE_WORKERS") or cpu_count())
-            results = _compute(work, missing, workers, "Embedding")
-    if problems := [result for result in results if isinstance(result, str)]:
+    found: dict[str, Any] = {
+        path: work.cached(path) for path in tqdm(dict.fromkeys(paths), desc="Reading", unit="clip", delay=3)
+    }
+    if missing := [path for path, clip in found.items() if clip is None]:
+        # A second run on the same files waits for the first instead of repeating it.
+        with FileLock(work.folder / f"{digest(sorted(found))}.lock", mode=0o600):
+            work = Pass(checkpoint, depth, frames)  # the first may have gone deeper
+            found |= {path: work.cached(path) for path in missing}
+            if missing := [path for path in missing if found[path] is None]:
+                found |= zip(missing, _compute_all(work, missing, workers), strict=True)
+    if problems := [result for result in found.values() if isinstance(result, str)]:
         raise InputError("\n".join([f"{len(problems)} of {len(found)} files cannot be embedded:", *problems]))
-    found |= zip(missing, results, strict=True)
     return [found[path] for path in paths]
