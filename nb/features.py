@@ -94,7 +94,7 @@ else:
 #
 # A layer has to serve both of the paper's tasks. Emotion is scored by the weighted F1 (WFS) of a linear
 # classifier, and the speaker by the equal error rate (EER) of cosine scoring after speaker LDA. Both learn
-# from the first fold's training speakers. Two rules, which read only that fold's development speakers, choose:
+# from the first fold's training speakers. Two rules, which read only its development speakers, choose:
 #
 # 1. **The layer** of the book's encoder is the one with the least total error, (100 − WFS) + EER.
 # 2. **The recommended encoder and layer** is the rival's layer with the least total error, among those

@@ -12,7 +12,7 @@ from fsvae_core.pool import map_jobs
 
 def _score(X: np.ndarray, labels: pd.DataFrame, train: np.ndarray, test: np.ndarray) -> dict[str, float]:
     scores = attack(X, labels, train, test, LINEAR, seed=0)
-    row = {}
+    row: dict[str, float] = {}
     for metric in ("WFS", "EER"):
         rows = scores[scores["metric"] == metric]
         overall, each = rows["value"][rows["speaker"].isna()].mean(), rows["value"][rows["speaker"].notna()]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import Wav2Vec2FeatureExtractor, WhisperFeatureExtractor
 
 from fsvae_core.data.audio import SAMPLE_RATE, load_audio
@@ -16,6 +17,7 @@ class Stock:
     def __init__(self, encoder: str | Path) -> None:
         checkpoint = find_checkpoint(encoder)
         self.model = load_model(checkpoint, checkpoint.layers)
+        self.model.requires_grad_(False)
         self.whisper = self.model.config.model_type == "whisper"
         if self.whisper:
             self.extractor: Any = WhisperFeatureExtractor(feature_size=self.model.config.num_mel_bins)
@@ -50,6 +52,17 @@ class Stock:
     def means(self, paths: Iterable[str | Path]) -> np.ndarray:
         """(clips, layers, width)."""
         return np.array([[h.mean(0).numpy() for h in self.hidden_states(path)] for path in paths])
+
+    def operations(self, path: str | Path, depth: int) -> int:
+        """The floating-point operations of the matrix products and convolutions up to layer `depth`."""
+        stack = self.model if self.whisper else self.model.encoder
+        layers, stack.layers = stack.layers, stack.layers[: max(depth, 1)]
+        try:
+            with FlopCounterMode(display=False) as counter:
+                self.hidden_states(path)
+        finally:
+            stack.layers = layers
+        return counter.get_total_flops()
 
 
 def centred_cosine(X: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ class Pass:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+def lone_threads(count: int) -> Iterator[ThreadPoolExecutor]:
     """Threads that each compute alone: sums would round differently if a clip were shared among them."""
     import torch
 
@@ -145,7 +145,7 @@ def _compute(work: Pass, paths: Sequence[str], workers: int, label: str | None) 
             failed.set()
             return str(error)
 
-    with _threads(min(workers, WINDOWS_AT_ONCE)) as windows, _threads(workers) as clips:
+    with lone_threads(min(workers, WINDOWS_AT_ONCE)) as windows, lone_threads(workers) as clips:
         return list(tqdm(clips.map(one, paths), desc=label, total=len(paths), unit="clip", disable=not label))
 
 
