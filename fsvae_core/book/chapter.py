@@ -1,8 +1,6 @@
 """What a notebook uses to speak to its reader and to leave results for other notebooks."""
 
 import inspect
-import json
-import re
 import warnings
 from collections.abc import Iterable, Mapping
 from html import escape
@@ -15,27 +13,16 @@ from matplotlib.figure import Figure
 
 from fsvae_core.book.figures import png, use_style
 from fsvae_core.book.parameters import check_injected
+from fsvae_core.book.records import Record, forget_results, result_path, write_bytes, write_record
+from fsvae_core.book.text import caveat, plain
 from fsvae_core.data.corpus import load_corpus
 from fsvae_core.errors import InputError
-from fsvae_core.files import atomic_write, read_result, write_csv
+from fsvae_core.files import read_result, write_csv
+
+__all__ = ["Chapter", "plain"]
 
 VERDICTS = ("holds", "does not hold", "inconclusive")
 CLAIM_COLUMNS = ["source", "claim", "verdict", "test", "evidence"]
-
-
-def plain(text: object) -> str:
-    """Escape a label or a file name, so that Markdown shows it as typed."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
-
-
-def caveat(synthetic: bool, quick: bool) -> str:
-    """The warning that every page of a run carries; empty for a full run on real speech."""
-    sentences = {
-        "The numbers of this build come from synthetic speech, and say nothing about real voices.": synthetic,
-        "It ran with small, quick settings, not the full experiments.": quick and synthetic,
-        "This build ran with small, quick settings, not the full experiments.": quick and not synthetic,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def _cell(value: object, digits: int) -> str:
@@ -59,18 +46,15 @@ class Chapter:
         self.name = name
         self.results = Path(namespace["results"])
         self._corpus = namespace["corpus"]
-        self._record_path = self.results / "runs" / f"{name}.json"
         about = load_corpus(self._corpus).attrs
-        if self._record_path.exists():
-            for file in json.loads(self._record_path.read_bytes())["files"]:
-                self._place(file).unlink(missing_ok=True)
-        self._record = {
+        forget_results(self.results, name)
+        self._record: Record = {
             "corpus": about["name"],
             "synthetic": bool(about["synthetic"]),
             "quick": namespace["quick"],
             "files": [],
         }
-        self._write_record()
+        write_record(self.results, self.name, self._record)
         use_style()
         if warning := caveat(about["synthetic"], namespace["quick"]):
             self._show({"text/markdown": f"> **{warning}**"}, kind="caveat")
@@ -104,8 +88,7 @@ class Chapter:
         """Show a figure and save it as ``figures/NAME.png``. ``alt`` is plain text for who cannot see it."""
         image = png(figure)
         file = f"figures/{name}.png"
-        with atomic_write(self._claim(file)) as temporary:
-            temporary.write_bytes(image)
+        write_bytes(self._claim(file), image)
         self._show({"image/png": image, "text/plain": alt}, kind="figure", file=file)
 
     def save(self, frame: pd.DataFrame, name: str) -> None:
@@ -114,7 +97,7 @@ class Chapter:
 
     def read(self, name: str) -> pd.DataFrame | None:
         """A table that a chapter saved, or None if none did."""
-        path = self._place(f"{name}.csv")
+        path = result_path(self.results, f"{name}.csv")
         return read_result(path) if path.exists() else None
 
     def claims(self, claims: Iterable[Mapping[str, Any]]) -> None:
@@ -136,21 +119,9 @@ class Chapter:
     def _show(self, data: dict[str, Any], **about: str) -> None:
         display(data, raw=True, metadata={"fsvae": about})
 
-    def _place(self, file: str) -> Path:
-        path = self.results / file
-        if not path.resolve().is_relative_to(self.results.resolve()):
-            raise InputError(
-                f"The result {file!r} would lie outside the results folder. Give it a plain name."
-            )
-        return path
-
     def _claim(self, file: str) -> Path:
         # Recorded before it is written, so that a kill cannot leave a file that no run will clear away.
-        path = self._place(file)
+        path = result_path(self.results, file)
         self._record["files"] = sorted({*self._record["files"], file})
-        self._write_record()
+        write_record(self.results, self.name, self._record)
         return path
-
-    def _write_record(self) -> None:
-        with atomic_write(self._record_path) as temporary:
-            temporary.write_text(json.dumps(self._record, indent=1), encoding="utf-8")

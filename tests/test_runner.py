@@ -1,0 +1,198 @@
+"""`fsvae book` and `fsvae sweep` on tiny notebooks."""
+
+import json
+import signal
+import subprocess
+
+import pandas as pd
+import psutil
+import pytest
+from browser import faults, read_site
+from tiny_book import FSVAE, contents, executed, fsvae, start, wait_for, write_project, write_script
+
+from fsvae_core.cli import main
+
+LABEL = r"<b>$x_1$ *a* {{ b }} [c](d) www.example.org"
+FIRST = f"""
+import sys
+import matplotlib.pyplot as plt
+print("progress noise", file=sys.stderr)
+# %%
+experiment = size * 2
+chapter.save(pd.DataFrame({{"value": [experiment], "file": [data]}}), "first")
+# %%
+chapter.say(f"Read {{plain(data)}} into {{results}}.")
+chapter.say(r"$\\alpha^2$ {{cite:p}}`kingma2014` " + plain({LABEL!r}))
+chapter.table(pd.DataFrame({{{LABEL!r}: [1.26, None]}} | {{f"column {{n}}": [n, n] for n in range(20)}}))
+# %% tags=["answer"]
+figure, ax = plt.subplots()
+chapter.say(f"The answer is {{experiment}}.")
+chapter.figure(figure, f"size-{{size}}", alt='Axes: "empty"')
+"""
+SECOND = """
+chapter.save(chapter.read("first")[["value"]] + 1, "second")
+chapter.require(False, "No gender column.")
+# %% [markdown]
+# Never shown.
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    return write_project(tmp_path)
+
+
+@pytest.fixture
+def pair(project):
+    write_script(project, "first", start("first") + FIRST, 'size = 1  # how | large\ndata = ""')
+    write_script(project, "second", start("second") + SECOND, header="{after: [first]}")
+    return project
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_pages_put_the_answer_first_keep_labels_as_text_and_pass_the_browsers_checks(pair):
+    assert "_build/demo/html/index.html" in fsvae(pair, "book", "-p", "size=21")
+    html = pair / "_build/demo/html"
+    pages = read_site(html)
+    first, second = pages["chapters/first"]["text"], pages["chapters/second"]["text"]
+    assert first.index("The question.") < first.index("The answer is 42.") < first.index("experiment = size")
+    assert first.count(LABEL) == 2 and "1.3" in first and "Kingma and Welling" in first
+    assert "Chapter(" not in first and "plt.subplots" not in first and "noise" not in first
+    assert "No gender column." in second and "Never shown" not in second
+    assert "how | large" in pages["manual/parameters"]["text"]
+    assert all("synthetic speech" in page["banner"] for page in pages.values())
+    # The label is meant to look like TeX and Markdown, which shows that the checks see them.
+    assert faults(pages) == {"chapters/first": ["raw TeX $x_1$", "unresolved markup ](d)"]}
+
+    planted = '<img src="lost.png" alt="x"><a href="lost.html">nan</a><img src="http://127.0.0.1:1/" alt="x">'
+    edit(html / "book/front.html", "</h1>", f"</h1><p> {planted} </p>")
+    found = " ".join(faults(read_site(html))["front"])
+    assert all(
+        fault in found for fault in ("broken image", "broken link", "unresolved number", "outside request")
+    )
+
+
+def test_publishing_repeats_only_what_changed_and_leaves_no_path_or_stale_file(pair):
+    data = pair / "private folder" / "data.txt"
+    data.parent.mkdir()
+    data.write_text("one")
+    book, command = pair / "book", ["book", "--publish", "--corpus", "demo", "-p", f"data={data}"]
+    fsvae(pair, *command)
+    assert executed(pair) == ["first", "second"]
+    before = contents(book)
+    assert before["results/second.csv"] == b"value\n3\n" and before["results/first.csv"].endswith(
+        b"2,data.txt\n"
+    )
+    assert not [file for file, content in before.items() if pair.name.encode() in content]
+    assert b"image/png" not in before["chapters/first.ipynb"] and "results/figures/size-1.png" in before
+
+    assert "Rendering" not in fsvae(pair, *command)
+    assert executed(pair) == [] and contents(book) == before
+
+    edit(pair / "nb/first.py", "The question.", "A [broken link](nowhere.md).")
+    for _ in range(2):  # a second try must not pass for lack of changes
+        assert "nowhere" in fsvae(pair, *command, fails=True)
+    assert executed(pair) == [] and "broken link" in (book / "chapters/first.ipynb").read_text()
+
+    edit(pair / "nb/first.py", "A [broken link](nowhere.md).", "The question.")
+    news = fsvae(pair, *command, "size=5", "--only", "first", "--output", "fresh")
+    assert executed(pair) == ["first"] and "possibly out of date: second" in news
+    after = contents(book)
+    assert set(after) ^ set(before) == {"results/figures/size-1.png", "results/figures/size-5.png"}
+    assert after["chapters/second.ipynb"] == before["chapters/second.ipynb"]
+
+    fsvae(pair, "book", "--html")
+    assert executed(pair) == []
+    assert "The answer is 10." in (pair / "_build/published/html/book/chapters/first.html").read_text()
+
+
+def test_a_sweep_gives_one_table_and_notices_each_kind_of_change(project):
+    save = 'chapter.save(pd.DataFrame({"size": [size * len(Path(data).read_text())]}), "out")'
+    write_script(project, "one", start("one") + save, 'size = 1.0\ndata = ""')
+    (project / "data.txt").write_text("ab")
+
+    def sweep(values):
+        plan = f"notebook: one\ntable: out\nfixed: {{data: data.txt}}\nsweep: {{size: {values}}}"
+        (project / "plan.yml").write_text(plan)
+        fsvae(project, "sweep", "plan.yml", "-o", "all.csv")
+        return len(executed(project)), pd.read_csv(project / "all.csv").to_dict("list")
+
+    assert sweep("[3]") == (1, {"swept_size": [3], "size": [6]})
+    assert sweep("[3, 5e-1]") == (1, {"swept_size": [3, 0.5], "size": [6, 1]})
+    (project / "data.txt").write_text("abc")
+    assert sweep("[3]") == (1, {"swept_size": [3], "size": [9]})
+    for result in project.glob("_build/*/*/results/out.csv"):
+        result.write_text("size\n0\n")
+    assert sweep("[3]") == (1, {"swept_size": [3], "size": [9]})
+    edit(project / "nb/one.py", "size * len", "size + len")
+    assert sweep("[3]") == (1, {"swept_size": [3], "size": [6]})
+
+
+def test_a_failure_names_its_cell_and_keeps_the_other_chapters(project):
+    script = write_script(project, "bad", "x = 1\n\n# %%\nx / 0")
+    write_script(project, "dies", "os._exit(1)")
+    write_script(project, "good", 'print("fine")')
+    write_script(project, "summary", header="{after: all}")
+    news = fsvae(project, "book", "--publish", "--corpus", "demo", fails=True)
+    line = script.read_text().splitlines().index("x / 0") + 1
+    assert f"bad.py:{line}: code cell 4 failed" in news and "ZeroDivisionError" in news
+    assert "kernel died" in news and "summary was not run: it waits for" in news
+    assert executed(project) == ["bad", "dies", "good"] and not (project / "book/chapters").exists()
+    assert "fine" in (project / "_build/publish/html/book/chapters/good.html").read_text()
+
+
+def test_notebooks_run_side_by_side_and_a_killed_run_is_resumed_by_the_one_that_waits(project):
+    write_script(project, "left", 'Path("left").touch(); meet("right")')
+    write_script(project, "right", 'Path("right").touch(); meet("left")')
+    slow = 'print(os.getpid(), file=open("kernels", "a"), flush=True); meet("go")'
+    write_script(project, "slow", slow, header="{after: [left, right]}")
+    command, kernels = [*FSVAE, "book", "--workers", "2"], project / "kernels"
+    with subprocess.Popen(command, cwd=project) as first:
+        wait_for(lambda: kernels.exists() and kernels.read_text())
+        kernel = psutil.Process(int(kernels.read_text()))
+        with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as second:
+            assert "Waiting for the other run" in second.stderr.readline()
+            assert executed(project) == ["left", "right", "slow"]
+            first.kill()
+            wait_for(lambda: not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE)
+            (project / "go").touch()
+            assert second.wait(300) == 0
+    assert executed(project) == ["slow"]
+    record = json.loads((project / "_build/demo/results/runs/slow.json").read_text())
+    assert record["versions"]["pandas"] == pd.__version__ and record["seconds"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["book", "-p", "sise=2"], "no parameter 'sise' in any notebook. Did you mean 'size'?"),
+        (["book", "-p", "second.size=2"], "no parameter 'size' in the notebook second"),
+        (["book", "-p", "size=big"], "must be a whole number"),
+        (["book", "-p", "size"], "NAME=VALUE"),
+        (["book", "-p", "corpus=x"], "--corpus"),
+        (["book", "--only", "third"], "no notebook 'third'"),
+        (["book", "--corpus", "nowhere"], "no corpus at"),
+        (["book", "--workers", "0"], "1 or more"),
+        (["book", "--publish"], "Name the corpus"),
+        (["book", "--html"], "no published chapters"),
+        (["book", "--output", "book"], "holds the book's sources"),
+        (["sweep", "_toc.yml"], "must give `notebook`"),
+        (["notebooks", "."], "would be overwritten"),
+    ],
+)
+def test_bad_input_is_refused_before_any_notebook_starts(pair, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(pair)
+    monkeypatch.setenv("FSVAE_WORKERS", "1")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert main(arguments) != 0
+    assert message in capsys.readouterr().err and executed(pair) == []
+
+
+def test_notebooks_that_wait_for_each_other_are_refused(project):
+    write_script(project, "hen", header="{after: [egg]}")
+    write_script(project, "egg", header="{after: [hen]}")
+    assert "wait for each other" in fsvae(project, "book", fails=True)
