@@ -1,6 +1,6 @@
 # ---
 # jupyter:
-#   fsvae: {after: [all, ledger, index]}
+#   fsvae: {after: all}
 #   kernelspec: {display_name: Python 3, language: python, name: python3}
 # ---
 
