@@ -6,18 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from fsvae_core.book.project import BUNDLED, Script, choose, read_scripts
-from fsvae_core.book.records import chapter_files, finished, read_record, write_bytes, write_record
+from fsvae_core.book.records import copy_chapter, finished, read_record, write_record
 from fsvae_core.book.runner import holding, run_jobs, select
 from fsvae_core.book.runs import Run
 from fsvae_core.book.website import render
 from fsvae_core.errors import InputError
-
-
-def _copy_chapter(source: Path, target: Path, name: str) -> list[Path]:
-    files = {target / file.relative_to(source): file.read_bytes() for file in chapter_files(source, name)}
-    for path, content in files.items():
-        write_bytes(path, content)
-    return list(files)
 
 
 def _adopt_published(run: Run, book: Path, scripts: dict[str, Script]) -> None:
@@ -26,14 +19,14 @@ def _adopt_published(run: Run, book: Path, scripts: dict[str, Script]) -> None:
         record = read_record(book / "results", name)
         same_data = (record.get("corpus"), record.get("quick")) == (run.corpus_name, run.quick)
         if same_data and finished(book, name) and not finished(run.folder, name):
-            _copy_chapter(book, run.folder, name)
+            copy_chapter(book, run.folder, name)
             write_record(run.results, name, record | {"data_key": run.data_key})
 
 
 def _publish(run: Run, book: Path, scripts: dict[str, Script]) -> None:
     if missing := [name for name in scripts if not finished(run.folder, name)]:
         raise InputError(f"Nothing was published: {', '.join(missing)} have not run yet. Run them too.")
-    kept = {path for name in scripts for path in _copy_chapter(run.folder, book, name)}
+    kept = {path for name in scripts for path in copy_chapter(run.folder, book, name)}
     for path in [*book.glob("chapters/**/*"), *book.glob("results/**/*")]:
         if path.is_file() and path not in kept:
             path.unlink()

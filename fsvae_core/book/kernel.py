@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from fsvae_core.book.project import Script
+from fsvae_core.book.text import uncoloured
 from fsvae_core.errors import InputError
 
 
@@ -53,7 +53,7 @@ def execute(
                 on_cell_execute=lambda cell, cell_index: started.append(cell.source),
             )
         except papermill.PapermillExecutionError as error:
-            stream.write(re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(["", *error.traceback, ""])))
+            stream.write(uncoloured("\n".join(["", *error.traceback, ""])))
             cause = f"{error.ename}: {error.evalue}"
         except DeadKernelError:
             cause = "Its kernel died, which most often means that memory ran out. Try fewer workers."

@@ -68,3 +68,11 @@ def chapter_files(folder: Path, name: str) -> list[Path]:
 def finished(folder: Path, name: str) -> bool:
     record = read_record(folder / "results", name)
     return "key" in record and all(path.is_file() for path in chapter_files(folder, name))
+
+
+def copy_chapter(source: Path, target: Path, name: str) -> list[Path]:
+    """Copy a chapter from one run's folder to another. Returns the new files."""
+    files = {target / file.relative_to(source): file.read_bytes() for file in chapter_files(source, name)}
+    for path, content in files.items():
+        write_bytes(path, content)
+    return list(files)

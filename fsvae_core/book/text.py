@@ -13,3 +13,8 @@ def caveat(synthetic: bool, quick: bool) -> str:
     speech = "This build's numbers come from synthetic speech and say nothing about real voices. "
     settings = "Small, quick settings stand in for the full experiments."
     return (speech * synthetic + settings * quick).strip()
+
+
+def uncoloured(text: str) -> str:
+    """Drop a terminal's colour codes."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)

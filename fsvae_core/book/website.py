@@ -1,6 +1,5 @@
 """Renders a run's chapters and the prose pages into a web site, with Jupyter Book."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -13,13 +12,14 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 from fsvae_core.book.layout import page
 from fsvae_core.book.outputs import read_chapter
 from fsvae_core.book.project import Script, copy_sources
-from fsvae_core.book.records import chapter_files, chapter_path, finished, read_records, write_bytes
+from fsvae_core.book.records import chapter_path, copy_chapter, finished, read_records, write_bytes
 from fsvae_core.book.runs import core_key
-from fsvae_core.book.text import caveat, plain
+from fsvae_core.book.text import caveat, plain, uncoloured
 from fsvae_core.cache import digest
 from fsvae_core.errors import InputError
 
-PARAMETERS_MARK = "<!-- parameters of every notebook -->"
+CHAPTERS = "book/chapters/"
+PARAMETERS_MARK = b"<!-- parameters of every notebook -->"
 
 
 def parameter_tables(scripts: dict[str, Script]) -> str:
@@ -34,15 +34,28 @@ def parameter_tables(scripts: dict[str, Script]) -> str:
     return "\n".join(lines)
 
 
-def _stage(project: Path, scripts: dict[str, Script], folder: Path, source: Path) -> None:
+def _complete_toc(path: Path, scripts: dict[str, Script]) -> list[str]:
+    """Add the notebooks that the table of contents does not list. Returns the names of all its chapters."""
+    toc = yaml.safe_load(path.read_bytes())
+    pages = [toc["root"], *(entry["file"] for part in toc["parts"] for entry in part["chapters"])]
+    listed = [entry.removeprefix(CHAPTERS) for entry in pages if entry.startswith(CHAPTERS)]
+    if added := [name for name in scripts if name not in listed]:
+        toc["parts"].append({"caption": "More chapters", "chapters": [{"file": CHAPTERS + n} for n in added]})
+    write_bytes(path, yaml.safe_dump(toc).encode())
+    return listed + added
+
+
+def _stage(project: Path, scripts: dict[str, Script], folder: Path, source: Path) -> bool:
+    """Lay out in `source` what Jupyter Book is to read. Returns whether every chapter is there."""
     copy_sources(project, source)
     shutil.rmtree(source / "nb")
     book = source / "book"
-    for name, script in scripts.items():
-        if finished(folder, name):
-            for file in chapter_files(folder, name):
-                write_bytes(book / file.relative_to(folder), file.read_bytes())
-            notebook = page(read_chapter(chapter_path(book, name)), show_code=not script.summary)
+    names = _complete_toc(source / "_toc.yml", scripts)
+    present = [name for name in scripts if finished(folder, name)]
+    for name in names:
+        if name in present:
+            copy_chapter(folder, book, name)
+            notebook = page(read_chapter(chapter_path(book, name)), show_code=not scripts[name].summary)
         else:
             text = f"# {plain(name)}\n\nThis chapter was not run for this build, or it failed."
             notebook = new_notebook(cells=[new_markdown_cell(text)])
@@ -50,21 +63,14 @@ def _stage(project: Path, scripts: dict[str, Script], folder: Path, source: Path
             cell.id = f"cell-{number}"  # random ones would make every staging look new
         write_bytes(chapter_path(book, name), nbformat.writes(notebook).encode())
     for path in book.glob("manual/parameters.md"):
-        path.write_bytes(
-            path.read_bytes().replace(PARAMETERS_MARK.encode(), parameter_tables(scripts).encode())
-        )
-
-    toc = yaml.safe_load((source / "_toc.yml").read_bytes())
-    listed = {toc["root"], *(entry["file"] for part in toc["parts"] for entry in part["chapters"])}
-    if added := [{"file": entry} for name in scripts if (entry := f"book/chapters/{name}") not in listed]:
-        toc["parts"].append({"caption": "More chapters", "chapters": added})
-    write_bytes(source / "_toc.yml", yaml.safe_dump(toc).encode())
+        write_bytes(path, path.read_bytes().replace(PARAMETERS_MARK, parameter_tables(scripts).encode()))
 
     config = yaml.safe_load((source / "_config.yml").read_bytes())
     records = read_records(book / "results").values()
     warning = caveat(*(any(record.get(flag) for record in records) for flag in ("synthetic", "quick")))
     config["sphinx"]["config"]["html_theme_options"]["announcement"] = warning
     write_bytes(source / "_config.yml", yaml.safe_dump(config).encode())
+    return len(present) == len(names)
 
 
 def render(project: Path, scripts: dict[str, Script], folder: Path, output: Path) -> Path:
@@ -74,29 +80,22 @@ def render(project: Path, scripts: dict[str, Script], folder: Path, output: Path
     """
     source, html, stamp = output / ".source", output / "html", output / ".rendered"
     shutil.rmtree(source, ignore_errors=True)
-    _stage(project, scripts, folder, source)
+    complete = _stage(project, scripts, folder, source)
     files = sorted(path for path in source.rglob("*") if path.is_file())
     key = digest(core_key(), [(path.relative_to(source), path.read_bytes()) for path in files]).encode()
     if not (stamp.exists() and stamp.read_bytes() == key and (html / "index.html").exists()):
         print("Rendering the pages.", file=sys.stderr, flush=True)
         stamp.unlink(missing_ok=True)
         # Always from scratch: Sphinx does not repeat the warnings of a page that it has already read.
-        strict = (
-            ["--warningiserror", "--keep-going"] if all(finished(folder, name) for name in scripts) else []
-        )
+        strict = ["--warningiserror", "--keep-going"] if complete else []
         command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", "--quiet"]
-        build = subprocess.run(
-            [*command, *strict, str(source)],
-            capture_output=True,
-            text=True,
-            env=os.environ | {"NO_COLOR": "1"},
-        )
+        build = subprocess.run([*command, *strict, str(source)], capture_output=True, text=True)
         if (source / "_build" / "html").is_dir():
             shutil.rmtree(html, ignore_errors=True)
             (source / "_build" / "html").rename(html)
         if build.returncode:
-            problems = build.stderr.partition("Traceback (most recent call last)")[0].strip() or build.stderr
-            raise InputError(f"The pages do not render cleanly:\n{problems.replace(f'{source}/', '')}")
+            problems = uncoloured(build.stderr).replace(f"{source}/", "").strip()
+            raise InputError(f"The pages do not render cleanly:\n{problems}")
         write_bytes(stamp, key)
     shutil.rmtree(source)
     return html / "index.html"
