@@ -48,7 +48,11 @@ def _fetch(path: Path) -> Any:
     # The zip format's checksums catch a damaged entry.
     with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         arrays = dict(archive)
-    del arrays["__seconds__"]
+    seconds = arrays.pop("__seconds__")
+    # The provenance page adds up what each chapter's steps cost when they were first computed.
+    if log := os.environ.get("FSVAE_CACHE_LOG"):
+        with open(log, "a") as file:
+            print(path.parent.name, path.stem, seconds, file=file)
     if "__frame__" in arrays:
         table = json.loads(arrays["__frame__"].tobytes())
         return pd.DataFrame(table["columns"]).astype(table["dtypes"])

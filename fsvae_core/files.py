@@ -43,7 +43,7 @@ def write_csv(frame: pd.DataFrame, path: str | Path, private: bool = False) -> N
         safe.to_csv(temporary, index=False, lineterminator="\n")
 
 
-def read_result(path: str | Path) -> pd.DataFrame:
+def read_result(path: str | Path, dtype: type | None = None) -> pd.DataFrame:
     """Read a table that `write_csv` wrote. Speaker ids and labels such as `NA` stay as typed."""
-    frame = pd.read_csv(path, dtype={"speaker": str}, keep_default_na=False, na_values=[""])
+    frame = pd.read_csv(path, dtype=dtype or {"speaker": str}, keep_default_na=False, na_values=[""])
     return frame.map(_as_typed).rename(columns=_as_typed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ EVERYONE = -1
 FALSE_ACCEPTS = 0.01
 TRUE_ACCEPTS = "TAR at 1% FAR"
 MOST_EXPOSED = "most exposed EER"
+SHUFFLED = "shuffled"
 _COLUMNS = ["attribute", "attacker", "informed", "clips", "metric", "speaker", "value", "chance"]
 
 Rows = Iterator[tuple[Any, ...]]
@@ -36,6 +37,14 @@ class Attackers:
 ALL = Attackers()
 SINGLE_CLIP = Attackers(("linear", "MLP"), ("cosine", "LDA", "network"), (1,), informed=False)
 LINEAR = Attackers(("linear",), ("LDA",), (1,), informed=False)
+
+
+class _Split(NamedTuple):
+    """`unseen` are the training rows that the protector was not fitted on."""
+
+    train: np.ndarray
+    unseen: np.ndarray
+    test: np.ndarray
 
 
 def _halves(rows: np.ndarray, speakers: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,9 +67,14 @@ def _verification(verifier: Verifier, Z: np.ndarray, speakers: np.ndarray, clips
 
 
 def _speaker_attacks(
-    Z: np.ndarray, speakers: np.ndarray, train: np.ndarray, test: np.ndarray, attackers: Attackers, seed: int
+    Z: np.ndarray, speakers: np.ndarray, split: _Split, attackers: Attackers, seed: int
 ) -> Rows:
-    plans: list[tuple[Any, ...]] = [(name, False, VERIFIERS[name], train, test) for name in attackers.verifiers]
+    train, unseen, test = split
+    plans: list[tuple[Any, ...]] = [
+        (name, False, VERIFIERS[name], train, test) for name in attackers.verifiers
+    ]
+    if len(np.unique(speakers[unseen])) > 1:
+        plans.append(("PLDA, unseen speakers", False, VERIFIERS["PLDA"], unseen, test))
     known, attacked = _halves(test, speakers, seed)
     if attackers.informed and len(np.unique(speakers[known])) > 1:
         plans.append(("own clips", True, enrolled, known, attacked))
@@ -71,6 +85,14 @@ def _speaker_attacks(
         for clips in attackers.pooling:
             for row in _verification(verifier, projected, speakers[scored], clips, seed):
                 yield name, informed, *row
+    if attackers.informed:
+        shuffled, verifier = (
+            np.random.default_rng(seed).permutation(speakers[attacked]),
+            VERIFIERS["cosine"](Z, speakers, seed),
+        )
+        for clips in attackers.pooling:
+            for row in _verification(verifier, Z[attacked], shuffled, clips, seed):
+                yield SHUFFLED, False, *row
 
 
 def _recognition(
@@ -97,12 +119,11 @@ def _attribute_attacks(
     Z: np.ndarray,
     codes: np.ndarray,
     speakers: np.ndarray,
-    train: np.ndarray,
-    test: np.ndarray,
+    split: _Split,
     attackers: Attackers,
     seed: int,
 ) -> Rows:
-    train, test = train[codes[train] >= 0], test[codes[test] >= 0]
+    train, unseen, test = (rows[codes[rows] >= 0] for rows in split)
     classes, counts = np.unique(codes[train], return_counts=True)
     if len(classes) < 2 or len(np.unique(codes[test])) < 2:
         return
@@ -110,16 +131,28 @@ def _attribute_attacks(
     codes = np.argsort(np.r_[classes, np.setdiff1d(np.arange(codes.max() + 1), classes)])[codes]
     prior = np.log(counts / counts.sum())
 
-    def guess(name: str, vectors: np.ndarray) -> np.ndarray:
-        return CLASSIFIERS[name](vectors[train], codes[train], seed)(vectors[test])
+    def guess(name: str, vectors: np.ndarray, seen: np.ndarray = train) -> np.ndarray:
+        scores = CLASSIFIERS[name](vectors[seen], codes[seen], seed)(vectors[test])
+        return scores + prior - np.log(np.bincount(codes[seen]) / len(seen))
 
     guesses = [(name, False, guess(name, Z), test) for name in attackers.classifiers]
+    # What was erased from the protector's own training clips cannot teach an attacker, but may remain in others.
+    if len(np.unique(codes[unseen])) == len(classes):
+        guesses += [
+            (f"{name}, unseen speakers", False, guess(name, Z, unseen), test) for name in ("linear", "MLP")
+        ]
     # Knowing the speaker only helps with an attribute that changes from clip to clip.
-    if attackers.informed and len(set(zip(speakers[test], codes[test], strict=True))) > len(set(speakers[test])):
+    if attackers.informed and len(set(zip(speakers[test], codes[test], strict=True))) > len(
+        set(speakers[test])
+    ):
         centred = Z - class_means(Z, speakers)[0][speakers].astype(np.float32)
-        guesses += [(f"{name}, speaker mean removed", True, guess(name, centred), test) for name in ("linear", "MLP")]
+        guesses += [
+            (f"{name}, speaker mean removed", True, guess(name, centred), test) for name in ("linear", "MLP")
+        ]
         known, attacked = _halves(test, speakers, seed)
-        guesses.append(("own clips", True, personal_scores(Z, codes, speakers, train, known, attacked), attacked))
+        guesses.append(
+            ("own clips", True, personal_scores(Z, codes, speakers, train, known, attacked), attacked)
+        )
     for name, informed, scores, scored in guesses:
         for clips in attackers.pooling:
             for row in _recognition(scores, prior, codes[scored], speakers[scored], clips, seed):
@@ -127,19 +160,26 @@ def _attribute_attacks(
 
 
 def attack(
-    Z: np.ndarray, labels: pd.DataFrame, train: np.ndarray, test: np.ndarray, attackers: Attackers, seed: int
+    Z: np.ndarray,
+    labels: pd.DataFrame,
+    train: np.ndarray,
+    test: np.ndarray,
+    attackers: Attackers,
+    seed: int,
+    unseen: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Every attacker's score, in per cent, for each test speaker and (with no speaker named) for them all."""
     mean, spread = standard_scale(Z[train])
     Z = (Z - mean) / spread
     speakers, names = pd.factorize(labels[SPEAKER].astype("string"), sort=True)
     train, test = train[speakers[train] >= 0], test[speakers[test] >= 0]
+    split = _Split(train, train[:0] if unseen is None else np.intersect1d(train, unseen), test)
     rows: list[tuple[Any, ...]] = []
     for attribute, column in labels.items():
         if attribute == SPEAKER:
-            found = _speaker_attacks(Z, speakers, train, test, attackers, seed)
+            found = _speaker_attacks(Z, speakers, split, attackers, seed)
         else:
-            found = _attribute_attacks(Z, class_codes(column), speakers, train, test, attackers, seed)
+            found = _attribute_attacks(Z, class_codes(column), speakers, split, attackers, seed)
         rows += [(attribute, *row) for row in found]
     scores = pd.DataFrame(rows, columns=_COLUMNS)
     scores[["value", "chance"]] *= 100

@@ -103,7 +103,12 @@ def trees(X: np.ndarray, codes: np.ndarray, seed: int) -> Mapping:
 
 
 def personal_scores(
-    Z: np.ndarray, codes: np.ndarray, speakers: np.ndarray, train: np.ndarray, known: np.ndarray, attacked: np.ndarray
+    Z: np.ndarray,
+    codes: np.ndarray,
+    speakers: np.ndarray,
+    train: np.ndarray,
+    known: np.ndarray,
+    attacked: np.ndarray,
 ) -> np.ndarray:
     """Class log-scores from one model per target, built on that target's own labelled clips.
 
@@ -117,7 +122,10 @@ def personal_scores(
     prior = np.log(np.bincount(codes[train]) / len(train))
     scores = np.empty((len(attacked), classes))
     for speaker in np.unique(speakers[attacked]):
-        own, wanted = known[(speakers[known] == speaker) & (codes[known] < classes)], speakers[attacked] == speaker
+        own, wanted = (
+            known[(speakers[known] == speaker) & (codes[known] < classes)],
+            speakers[attacked] == speaker,
+        )
         usual = offsets + (Z[own] - offsets[codes[own]]).sum(axis=0) / max(len(own), 1)
         members = np.eye(classes)[codes[own]].T
         counts = members.sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fsvae_core.evaluation.classifiers import Mapping, trained_network
-from fsvae_core.models.discriminants import class_means, fisher_discriminants, unit_length
+from fsvae_core.models.discriminants import class_means, fisher_discriminants, unit_length, within_scatter
 
 _MOST_DISCRIMINANTS = 200
 
@@ -29,6 +29,13 @@ def _cosine_sides(averages: np.ndarray, clips: int) -> tuple[np.ndarray, np.ndar
 
 def cosine(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
     return Verifier(lambda Z: Z, _cosine_sides)
+
+
+def whitened_cosine(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
+    """Within-class covariance normalisation. It still works where the training speakers were erased."""
+    variances, directions = np.linalg.eigh(within_scatter(X, speakers))
+    whiten = (directions / np.sqrt(variances)).astype(np.float32)
+    return Verifier(lambda Z: Z @ whiten, _cosine_sides)
 
 
 def lda(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
@@ -71,4 +78,10 @@ def enrolled(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
     return Verifier(lambda Z: Z @ directions, sides)
 
 
-VERIFIERS = {"cosine": cosine, "LDA": lda, "PLDA": plda, "network": network}
+VERIFIERS = {
+    "cosine": cosine,
+    "whitened cosine": whitened_cosine,
+    "LDA": lda,
+    "PLDA": plda,
+    "network": network,
+}

@@ -42,12 +42,20 @@ def discriminants(signal: np.ndarray, noise: np.ndarray, count: int) -> tuple[np
     return ratios[::-1].clip(0), directions[:, ::-1]
 
 
+def ridge(X: np.ndarray) -> float:
+    """What to add to the diagonal of standardised rows' covariance: less as the rows grow in number."""
+    return max(0.25 * X.shape[1] / len(X), 1e-4)
+
+
+def within_scatter(X: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The covariance of standardised rows around their class means, with a ridge."""
+    return second_moment(X - X.mean(axis=0)) - between_scatter(X, codes) + ridge(X) * np.eye(X.shape[1])
+
+
 def fisher_discriminants(X: np.ndarray, codes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Linear discriminant analysis of standardised rows, with a ridge that shrinks as rows grow in number."""
-    between = between_scatter(X, codes)
-    ridge = max(X.shape[1] / len(X) * 0.3, 1e-4)
-    within = second_moment(X - X.mean(axis=0)) - between + ridge * np.eye(X.shape[1])
-    return discriminants(between, within, min(max(len(np.unique(codes)) - 1, 1), most))
+    """Linear discriminant analysis of standardised rows."""
+    count = min(max(len(np.unique(codes)) - 1, 1), most)
+    return discriminants(between_scatter(X, codes), within_scatter(X, codes), count)
 
 
 def unit_length(X: np.ndarray) -> np.ndarray:

@@ -1,0 +1,91 @@
+"""What any vectors give away about every label column."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fsvae_core.data.labels import SPEAKER, as_vectors, attribute_columns
+from fsvae_core.data.splits import speaker_folds
+from fsvae_core.errors import InputError
+from fsvae_core.evaluation.attacks import ALL, Attackers, attack
+from fsvae_core.evaluation.report import report, summary
+from fsvae_core.pool import map_jobs
+
+__all__ = ["audit", "summary"]
+
+_MOST_NUMERIC_CLASSES = 12
+# Below this many numbers, starting worker processes takes longer than the folds do.
+_WORTH_A_POOL = 200_000
+
+
+def _banded(column: pd.Series) -> pd.Series:
+    """A column of many numbers, such as age, as thirds."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    if (
+        column.name == SPEAKER
+        or numbers.count() < column.count()
+        or numbers.nunique() <= _MOST_NUMERIC_CLASSES
+    ):
+        return column
+    return pd.qcut(numbers, 3, labels=False, duplicates="drop")
+
+
+def _rows(selection: ArrayLike, count: int) -> np.ndarray:
+    try:
+        return np.arange(count)[np.asarray(selection)]
+    except IndexError as error:
+        raise InputError(f"Give row numbers below {count}, or a mask of that length: {error}.") from None
+
+
+def _splits(
+    labels: pd.DataFrame, train: ArrayLike | None, test: ArrayLike | None
+) -> list[tuple[np.ndarray, ...]]:
+    if train is None and test is None:
+        return [(np.r_[fold.train, fold.development], fold.test) for fold in speaker_folds(labels)]
+    everything = np.arange(len(labels))
+    given = [None if part is None else _rows(part, len(labels)) for part in (train, test)]
+    seen, attacked = (np.setdiff1d(everything, b) if a is None else a for a, b in (given, given[::-1]))  # type: ignore[arg-type]
+    speakers = [set(labels[SPEAKER].iloc[rows].dropna()) for rows in (seen, attacked)]
+    if shared := speakers[0] & speakers[1]:
+        raise InputError(
+            f"Speaker {min(shared, key=str)} is in both `train` and `test`. Keep speakers apart."
+        )
+    if min(map(len, speakers)) < 2:
+        raise InputError("Too few speakers: `train` and `test` each need two at least.")
+    return [(seen, attacked)]
+
+
+def audit(
+    Z: ArrayLike,
+    labels: pd.DataFrame,
+    train: ArrayLike | None = None,
+    test: ArrayLike | None = None,
+    *,
+    unseen: ArrayLike | None = None,
+    attackers: Attackers = ALL,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Attack vectors for every label column, and report in per cent, strongest attackers first.
+
+    `labels` needs a `speaker` column, as attackers are scored on speakers that they were not trained on.
+    The default is five such folds, or the split in a `split` column; `train` and `test` (row numbers or
+    masks) give one split instead. Test on speakers that the protector was not fitted on. `unseen` marks
+    the other rows that it never saw: some attackers then learn from those alone.
+
+    The frame has a row for each attribute, attacker, metric and number of pooled `clips`, with `value`,
+    `chance` and a 95% interval from `low` to `high`. `summary(report)`, also in `report.attrs["summary"]`,
+    says it in plain words.
+    """
+    vectors, labels = as_vectors(Z), pd.DataFrame(labels).reset_index(drop=True)
+    if SPEAKER not in labels:
+        raise InputError(
+            f"An audit needs a `speaker` column to keep speakers apart, and there are only {list(labels)}."
+        )
+    attributes = attribute_columns(labels.apply(_banded), len(vectors))
+    new = None if unseen is None else _rows(unseen, len(vectors))
+    jobs = [(vectors, attributes, *split, attackers, seed, new) for split in _splits(labels, train, test)]
+    scores = map_jobs(attack, jobs, "Auditing", workers=1 if vectors.size < _WORTH_A_POOL else None)
+    table = report(pd.concat(scores, ignore_index=True))
+    table.attrs["skipped"] = [name for name in attributes if name not in set(table["attribute"])]
+    table.attrs["summary"] = summary(table)
+    return table

@@ -1,0 +1,81 @@
+"""From attackers' raw scores to a tidy report that leads with the strongest, and a plain sentence."""
+
+import numpy as np
+import pandas as pd
+
+from fsvae_core.data.labels import SPEAKER
+from fsvae_core.evaluation.attacks import MOST_EXPOSED, SHUFFLED, TRUE_ACCEPTS
+from fsvae_core.evaluation.statistics import resampled_interval
+
+_KEY = ["attribute", "attacker", "informed", "clips", "metric"]
+_METRICS = ["EER", "WFS", "UAR", TRUE_ACCEPTS, MOST_EXPOSED]
+
+
+def advantage(rows: pd.DataFrame, column: str = "value") -> pd.Series:
+    """Points by which the attacker beats chance. An EER is better for the attacker when it is lower."""
+    return (rows[column] - rows["chance"]) * np.where(rows["metric"].str.endswith("EER"), -1, 1)
+
+
+def report(scores: pd.DataFrame) -> pd.DataFrame:
+    """Average the scores of `attack` over folds, and add intervals and the most exposed speaker.
+
+    An interval is that of the mean of the speakers' own scores, resampled, and moved to centre on the value.
+    """
+    rows = []
+    for key, group in scores.groupby(_KEY, sort=False):
+        pooled, own = group[group["speaker"].isna()], group.dropna(subset="speaker")
+        value, named = pooled["value"].mean(), dict(zip(_KEY, key, strict=True))
+        low, high = np.clip(resampled_interval(own["value"] - own["value"].mean() + value), 0, 100)
+        rows.append(named | {"value": value, "chance": pooled["chance"].mean(), "low": low, "high": high})
+        if named["metric"] == "EER":
+            exposed = own.loc[own["value"].idxmin()]
+            rows.append(
+                named | {"metric": MOST_EXPOSED, "value": exposed["value"], "speaker": exposed["speaker"]}
+            )
+    table = pd.DataFrame(rows, columns=[*_KEY, "value", "chance", "low", "high", "speaker"])
+    return _strongest_first(_with_exposure_chance(table))
+
+
+def _with_exposure_chance(table: pd.DataFrame) -> pd.DataFrame:
+    """The lowest of many EERs is below 50 by luck alone: its chance is what shuffled speakers give."""
+    shuffled, exposed = table["attacker"] == SHUFFLED, table["metric"] == MOST_EXPOSED
+    luck = table[shuffled & exposed].set_index("clips")["value"]
+    table = table.assign(chance=table["chance"].mask(exposed, table["clips"].map(luck)))
+    return table[~shuffled & table["chance"].notna()]
+
+
+def _strongest_first(table: pd.DataFrame) -> pd.DataFrame:
+    ranked = table.assign(advantage=advantage(table), order=table["metric"].map(_METRICS.index))
+    ranked = ranked.sort_values("advantage", ascending=False, kind="stable")
+    ranked["strongest"] = ~ranked.duplicated(["attribute", "clips", "metric"])
+    ranked = ranked.sort_values(["strongest", "order", "clips"], ascending=[False, True, True], kind="stable")
+    first = ["attribute", "attacker", "metric", "value", "chance", "low", "high", "clips", "informed"]
+    return ranked[[*first, "strongest", "speaker"]].reset_index(drop=True)
+
+
+def _sentence(attribute: str, rows: pd.DataFrame) -> str:
+    rows = rows[rows["metric"] == ("EER" if attribute == SPEAKER else "UAR")]
+    rows = rows.assign(gain=advantage(rows), sure=np.minimum(advantage(rows, "low"), advantage(rows, "high")))
+    # The best of many attackers is a little lucky, so a leak has to clear chance by half its interval again.
+    leaking = rows[rows["sure"] > 0.5 * (rows["gain"] - rows["sure"])]
+    worst = max((leaking if len(leaking) else rows).itertuples(), key=lambda row: row.gain)
+    share = worst.gain / (worst.chance if attribute == SPEAKER else 100 - worst.chance)
+    verdict = "shows no clear leak" if leaking.empty else "is exposed" if share >= 0.5 else "leaks in part"
+    clips = "one clip" if worst.clips == 1 else f"{worst.clips} clips"
+    text = (
+        f"{attribute} {verdict}: with {clips}, the strongest attacker ({worst.attacker}) reaches "
+        f"{worst.metric} {worst.value:.1f}, where chance is {worst.chance:.1f}."
+    )
+    if worst.clips > 1:
+        text += f" With one clip it is {rows[rows['clips'] == 1].nlargest(1, 'gain')['value'].iloc[0]:.1f}."
+    return text
+
+
+def summary(table: pd.DataFrame) -> str:
+    """One plain sentence for each attribute of an audit, on its strongest attacker."""
+    lines = [_sentence(str(attribute), rows) for attribute, rows in table.groupby("attribute", sort=False)]
+    lines += [
+        f"{attribute} could not be audited: it needs two classes among both training and test clips."
+        for attribute in table.attrs.get("skipped", [])
+    ]
+    return "\n".join(lines)
