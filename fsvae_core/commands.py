@@ -1,0 +1,198 @@
+"""What `fsvae embed`, `fit`, `protect` and `audit` do. Each checks its arguments before any long work."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fsvae_core.data.corpus import load_corpus
+from fsvae_core.data.labels import MAX_CLASSES, SPEAKER
+from fsvae_core.data.listing import describe_left_out, some_of
+from fsvae_core.data.release import (
+    check_new,
+    key_beside,
+    output_files,
+    read_labels,
+    read_vectors,
+    write_vectors,
+)
+from fsvae_core.data.screening import screen
+from fsvae_core.data.splits import speaker_folds
+from fsvae_core.errors import InputError
+from fsvae_core.features.checkpoint import find_checkpoint
+from fsvae_core.features.embedding import embed
+from fsvae_core.files import write_csv
+
+Names = list[str] | None
+
+
+def run_embed(audio: list[str], output: Path, key: Path | None, **source: Any) -> None:
+    output, key = output_files(output, key)
+    clips = _screened(_gather(audio))
+    X = embed(clips["path"], **_given(source))
+    write_vectors(X, clips, output, key, private=True)
+    print(
+        f"{len(X):,} unprotected vectors of {X.shape[1]} dimensions are in {output}, and their clips in {key}."
+    )
+
+
+def run_fit(
+    corpus: str,
+    output: Path,
+    method: str,
+    richness: float | None,
+    attributes: Names,
+    keep: Names,
+    hide: Names,
+    **source: Any,
+) -> None:
+    check_new(output)
+    clips = load_corpus(corpus)
+    speaker_folds(clips)
+    columns = _attributes(clips, attributes)
+    hide = hide or [name for name in (SPEAKER, *columns) if name not in (keep or [])][:1]
+    keep = keep or [name for name in columns if name not in hide][:1]
+    if not keep or set(keep) & set(hide) or not {*keep, *hide} <= set(columns):
+        raise InputError(
+            f"Cannot keep {keep} and hide {hide}. Name different attributes among {some_of(columns)}, "
+            "or add a label column to the corpus."
+        )
+    model = _method(method, richness)
+
+    clips = _screened(clips, clips[SPEAKER].isna())
+    fold = speaker_folds(clips)[0]
+    X = embed(clips["path"], **_given(source))
+    seen = np.concatenate([fold.train, fold.development])
+    model.fit(X[seen], clips[columns].iloc[seen], development=clips[SPEAKER].iloc[fold.development])
+    model.save(output)
+    train, development, test = (clips[SPEAKER].iloc[rows].nunique() for rows in fold)
+    print(f"{model.name} is in {output}. It can keep or hide: {', '.join(columns)}.")
+    print(f"Speakers: {train} for training, {development} for development, {test} held out for this audit.")
+    if clips.attrs["synthetic"]:
+        print("The speech is synthetic: this model and these numbers say nothing about real voices.")
+    print(f"\nKeeping {', '.join(keep)} and hiding {', '.join(hide)}:", flush=True)
+    _audit(
+        model.transform(X, keep=keep, hide=hide), clips[_attributes(clips, None)], train=seen, test=fold.test
+    )
+
+
+def run_protect(
+    model: Path,
+    audio: list[str],
+    keep: list[str],
+    hide: list[str],
+    output: Path,
+    key: Path | None,
+    encoder: str | None,
+) -> None:
+    from fsvae_core.models.registry import load
+
+    output, key = output_files(output, key)
+    protector = load(model)
+    protector.transform(protector.state_["mean"][None], keep=keep, hide=hide)  # refuses a bad choice now
+    source = _source(protector.source_, encoder)
+    clips = _screened(_gather(audio))
+    # Unseeded: anyone who could repeat the shuffle could undo it.
+    clips = clips.iloc[np.random.default_rng().permutation(len(clips))]
+    Z = protector.transform(embed(clips["path"], **source), keep=keep, hide=hide)
+    write_vectors(Z, clips, output, key, private=False)
+    print(f"{len(Z):,} protected vectors of {Z.shape[1]} dimensions are in {output}, in random order.")
+    print(f"The key back to the clips is {key}. Keep it private: share only the vectors.")
+
+
+def run_audit(vectors: Path, labels: Path | None, attributes: Names, output: Path | None) -> None:
+    check_new(*filter(None, [output]))
+    Z = read_vectors(vectors)
+    labels = labels or key_beside(vectors)
+    if not labels.is_file():
+        raise InputError(
+            f"There are no labels at {labels}. After VECTORS, name their key or a CSV of labels."
+        )
+    table = read_labels(labels)
+    report = _audit(Z, table.filter([*_attributes(table, attributes), "split"]))
+    if output:
+        write_csv(report, output)
+
+
+def _audit(Z: np.ndarray, labels: pd.DataFrame, **parts: np.ndarray) -> pd.DataFrame:
+    from fsvae_core.evaluation.audit import audit, summary
+
+    report = audit(Z, labels, **parts)
+    print(summary(report))
+    return report
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _gather(audio: list[str]) -> pd.DataFrame:
+    """One table for any mix of recordings, folders and manifests."""
+    return pd.concat(
+        [
+            pd.DataFrame({"path": [str(path.absolute())], SPEAKER: [None]}, dtype="str")
+            if (path := Path(name)).is_file() and path.suffix.lower() not in (".csv", ".tsv", ".txt")
+            else load_corpus(name)
+            for name in audio
+        ],
+        ignore_index=True,
+    )
+
+
+def _screened(clips: pd.DataFrame, unknown: pd.Series | None = None) -> pd.DataFrame:
+    if unknown is not None and unknown.any():
+        print(f"Left out {unknown.sum():,} clips of unknown speakers.", file=sys.stderr)
+        clips = clips[~unknown]
+    usable, left_out = screen(clips)
+    if usable.empty:
+        raise InputError(f"No clip can be used. {describe_left_out(left_out)}")
+    if len(left_out):
+        print(describe_left_out(left_out, most=len(left_out)), file=sys.stderr)
+    return usable
+
+
+def _attributes(table: pd.DataFrame, chosen: Names) -> list[str]:
+    """The label columns to use: the speaker and those chosen, or else all that hold classes."""
+    columns = [name for name in table.columns if name not in ("path", "split")]
+    if chosen:
+        if unknown := [name for name in chosen if name not in columns]:
+            raise InputError(f"Unknown attribute {unknown[0]!r}. The label columns are {some_of(columns)}.")
+        return list(dict.fromkeys([SPEAKER, *chosen]))
+    # A column of ids, durations or remarks has about as many values as cells.
+    skipped = [
+        name
+        for name in columns
+        if name != SPEAKER and not 2 <= table[name].nunique() <= min(MAX_CLASSES, table[name].count() / 2)
+    ]
+    if skipped:
+        print(f"Not used, having one value or too many to be classes: {some_of(skipped)}.", file=sys.stderr)
+    return [name for name in columns if name not in skipped]
+
+
+def _method(name: str, richness: float | None) -> Any:
+    from fsvae_core.models.registry import METHODS
+
+    method = {known.lower(): method for known, method in METHODS.items()}.get(name.lower())
+    if method is None:
+        raise InputError(f"Unknown method {name!r}. Choose one of: {', '.join(METHODS)}.")
+    if richness is not None and not hasattr(method, "richness"):
+        raise InputError(f"{method.name} has no richness. Drop --richness, or use Protector.")
+    return method(**_given({"richness": richness}))
+
+
+def _source(source: dict[str, Any] | None, encoder: str | None) -> dict[str, Any]:
+    """The arguments with which `embed` makes the kind of vector that a model was fitted on."""
+    if source is None:
+        raise InputError(
+            "This model was fitted on vectors that did not come from `embed`, so it cannot take audio. "
+            "Call its `transform` on such vectors in Python, or fit a model with `fsvae fit`."
+        )
+    if encoder is None and source["encoder"].startswith("folder:"):
+        raise InputError("This model was fitted with an encoder in a folder. Name the folder with --encoder.")
+    if encoder is not None and find_checkpoint(encoder).name != source["encoder"]:
+        raise InputError(
+            f"The model was fitted with {source['encoder']}, which {encoder} is not. Name that one."
+        )
+    return source | _given({"encoder": encoder})
