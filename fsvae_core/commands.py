@@ -33,9 +33,8 @@ def run_embed(audio: list[str], output: Path, key: Path | None, **source: Any) -
     clips = _screened(_gather(audio))
     X = embed(clips["path"], **_given(source))
     write_vectors(X, clips, output, key, private=True)
-    print(
-        f"{len(X):,} unprotected vectors of {X.shape[1]} dimensions are in {output}, and their clips in {key}."
-    )
+    print(f"{len(X):,} unprotected vectors of {X.shape[1]} dimensions are in {output}.")
+    print(f"Each row's clip and labels are in {key}.")
 
 
 def run_fit(
@@ -61,21 +60,25 @@ def run_fit(
         )
     model = _method(method, richness)
 
-    clips = _screened(clips, clips[SPEAKER].isna())
+    if unknown := clips[SPEAKER].isna().sum():
+        print(f"Left out {unknown:,} clips of unknown speakers.", file=sys.stderr)
+    clips = _screened(clips.dropna(subset=SPEAKER))
     fold = speaker_folds(clips)[0]
     X = embed(clips["path"], **_given(source))
     seen = np.concatenate([fold.train, fold.development])
     model.fit(X[seen], clips[columns].iloc[seen], development=clips[SPEAKER].iloc[fold.development])
     model.save(output)
+
+    print(f"{model.name} is in {output}. It can keep or hide the speaker, and:")
+    for name in columns[1:]:
+        print(f"  {name}: {some_of(sorted(clips[name].iloc[fold.train].dropna().unique()))}")
     train, development, test = (clips[SPEAKER].iloc[rows].nunique() for rows in fold)
-    print(f"{model.name} is in {output}. It can keep or hide: {', '.join(columns)}.")
     print(f"Speakers: {train} for training, {development} for development, {test} held out for this audit.")
     if clips.attrs["synthetic"]:
         print("The speech is synthetic: this model and these numbers say nothing about real voices.")
     print(f"\nKeeping {', '.join(keep)} and hiding {', '.join(hide)}:", flush=True)
-    _audit(
-        model.transform(X, keep=keep, hide=hide), clips[_attributes(clips, None)], train=seen, test=fold.test
-    )
+    labels = clips[list(dict.fromkeys(columns + _attributes(clips, None, numbers=True)))]
+    _audit(model.transform(X, keep, hide), labels, train=seen, test=fold.test, unseen=fold.development)
 
 
 def run_protect(
@@ -111,16 +114,20 @@ def run_audit(vectors: Path, labels: Path | None, attributes: Names, output: Pat
             f"There are no labels at {labels}. After VECTORS, name their key or a CSV of labels."
         )
     table = read_labels(labels)
-    report = _audit(Z, table.filter([*_attributes(table, attributes), "split"]))
+    report = _audit(Z, table.filter([*_attributes(table, attributes, numbers=True), "split"]))
     if output:
         write_csv(report, output)
 
 
-def _audit(Z: np.ndarray, labels: pd.DataFrame, **parts: np.ndarray) -> pd.DataFrame:
+def _audit(Z: np.ndarray, labels: pd.DataFrame, **parts: Any) -> pd.DataFrame:
     from fsvae_core.evaluation.audit import audit, summary
 
     report = audit(Z, labels, **parts)
-    print(summary(report))
+    shown = report[report["strongest"] & report["metric"].isin(["EER", "WFS", "UAR"])]
+    shown = shown.sort_values(["attribute", "metric", "clips"])
+    columns = ["attribute", "metric", "clips", "value", "low", "high", "chance", "attacker"]
+    print(summary(report), "\nThe strongest attackers, in per cent with 95% intervals:", sep="\n")
+    print(shown[columns].to_string(index=False, float_format="{:.1f}".format))
     return report
 
 
@@ -141,10 +148,7 @@ def _gather(audio: list[str]) -> pd.DataFrame:
     )
 
 
-def _screened(clips: pd.DataFrame, unknown: pd.Series | None = None) -> pd.DataFrame:
-    if unknown is not None and unknown.any():
-        print(f"Left out {unknown.sum():,} clips of unknown speakers.", file=sys.stderr)
-        clips = clips[~unknown]
+def _screened(clips: pd.DataFrame) -> pd.DataFrame:
     usable, left_out = screen(clips)
     if usable.empty:
         raise InputError(f"No clip can be used. {describe_left_out(left_out)}")
@@ -153,22 +157,27 @@ def _screened(clips: pd.DataFrame, unknown: pd.Series | None = None) -> pd.DataF
     return usable
 
 
-def _attributes(table: pd.DataFrame, chosen: Names) -> list[str]:
+def _attributes(table: pd.DataFrame, chosen: Names, numbers: bool = False) -> list[str]:
     """The label columns to use: the speaker and those chosen, or else all that hold classes."""
     columns = [name for name in table.columns if name not in ("path", "split")]
     if chosen:
         if unknown := [name for name in chosen if name not in columns]:
             raise InputError(f"Unknown attribute {unknown[0]!r}. The label columns are {some_of(columns)}.")
         return list(dict.fromkeys([SPEAKER, *chosen]))
-    # A column of ids, durations or remarks has about as many values as cells.
+    # Ids and remarks have about as many values as cells. So have measurements, which the audit cuts in bands.
     skipped = [
         name
-        for name in columns
-        if name != SPEAKER and not 2 <= table[name].nunique() <= min(MAX_CLASSES, table[name].count() / 2)
+        for name, column in table[columns].drop(columns=SPEAKER).items()
+        if column.nunique() < 2
+        or (column.nunique() > min(MAX_CLASSES, column.count() / 2) and not (numbers and _is_numeric(column)))
     ]
     if skipped:
         print(f"Not used, having one value or too many to be classes: {some_of(skipped)}.", file=sys.stderr)
     return [name for name in columns if name not in skipped]
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return pd.to_numeric(column, errors="coerce").count() == column.count()
 
 
 def _method(name: str, richness: float | None) -> Any:

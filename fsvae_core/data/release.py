@@ -112,9 +112,12 @@ def _read_text(path: Path) -> np.ndarray:
     with path.open(encoding="utf-8-sig") as file:
         line = file.readline()
     separator = next((mark for mark in ";\t," if mark in line), r"\s+")
-    first = pd.read_csv(path, sep=separator, header=None, nrows=1, dtype=str).iloc[0]
+    first = pd.read_csv(path, sep=separator, header=None, nrows=1, dtype=str, keep_default_na=False).iloc[0]
+    names = [name for name in first if name]
     # pandas heads its columns 0, 1, ... unless it is told otherwise.
-    headed = pd.to_numeric(first, errors="coerce").isna().any() or first.tolist() == [*map(str, first.index)]
-    table = pd.read_csv(path, sep=separator, header=0 if headed else None)
+    headed = names == [*map(str, range(len(names)))] or pd.to_numeric(first, errors="coerce").isna().all()
+    vectors = pd.read_csv(path, sep=separator, header=None, skiprows=int(headed)).to_numpy(np.float32)
+    if vectors.shape[1] != len(first):
+        raise ValueError(f"{len(first)} names head {vectors.shape[1]} columns")
     # A column with no name holds row numbers, which would pass for a leak in a table sorted by speaker.
-    return table.loc[:, first.notna().to_numpy()].to_numpy(np.float32)
+    return vectors[:, first != ""] if headed else vectors
