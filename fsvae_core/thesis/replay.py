@@ -8,10 +8,8 @@ import numpy as np
 from sklearn.metrics import accuracy_score, f1_score, recall_score
 
 from fsvae_core.cache import cached
-from fsvae_core.thesis.activations import Cell
+from fsvae_core.thesis.activations import GENDERS, Cell
 from fsvae_core.thesis.probes import make_probe, sgd_search
-
-GENDERS = ["male", "female"]
 
 
 @cached
@@ -31,7 +29,8 @@ def _search(
     return {name: np.asarray(value) for name, value in (found | search.best_params_).items()}
 
 
-def _test_scores(true: np.ndarray, predicted: np.ndarray, target: str) -> dict[str, float]:
+def held_out_scores(true: np.ndarray, predicted: np.ndarray, target: str) -> dict[str, float]:
+    """Weighted F1 and accuracy; for gender, each class's too."""
     scores = {
         "f1": f1_score(true, predicted, average="weighted"),
         "accuracy": accuracy_score(true, predicted),
@@ -51,7 +50,7 @@ def replay_search(cell: Cell, grid: dict[str, list[Any]], epochs: int = 1000) ->
     classes = np.array(GENDERS) if cell.target == "gender" else np.unique(cell.y)
     codes = (cell.y[train, None] == classes).argmax(axis=1)
     found = _search(cell.X[train], codes, cell.X[test], grid, epochs)
-    scores = _test_scores(cell.y[test], classes[found.pop("predicted")], cell.target)
+    scores = held_out_scores(cell.y[test], classes[found.pop("predicted")], cell.target)
     return cell.key | {name: value.item() for name, value in found.items()} | scores
 
 
@@ -63,7 +62,7 @@ def replay_default(cell: Cell) -> dict[str, Any]:
         start = time.process_time()
         predicted = make_probe().fit(cell.X[train], cell.y[train]).predict(cell.X[test])
         seconds.append(time.process_time() - start)
-    return cell.key | {"seconds": np.median(seconds)} | _test_scores(cell.y[test], predicted, cell.target)
+    return cell.key | {"seconds": np.median(seconds)} | held_out_scores(cell.y[test], predicted, cell.target)
 
 
 def grid_size(cell: Cell) -> int:

@@ -1,0 +1,151 @@
+"""Probes with repeated splits, a control task and intervals."""
+
+import numpy as np
+import pandas as pd
+
+from fsvae_core.cache import cached
+from fsvae_core.errors import InputError
+from fsvae_core.evaluation.metrics import chance_f1
+from fsvae_core.pool import map_jobs
+from fsvae_core.thesis.probes import make_probe
+
+_FOLDS = 5
+_RESAMPLES = 1000
+
+
+def _folds(y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Units are dealt out class by class, and a unit's rows stay together."""
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.permutation(len(first)), y[first]))
+    return (order.argsort() % _FOLDS)[unit]
+
+
+def _is_trait(y: np.ndarray, speakers: np.ndarray) -> bool:
+    """Whether each speaker has one label, which other speakers share."""
+    return len(set(y)) < len(set(speakers)) == len(set(zip(y, speakers, strict=True)))
+
+
+def _shuffled(y: np.ndarray, speakers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Labels that mean nothing. A trait is shuffled among speakers, so knowing the voice still helps."""
+    if not _is_trait(y, speakers):
+        return rng.permutation(y)
+    return rng.permutation(y[np.unique(speakers, return_index=True)[1]])[speakers]
+
+
+@cached
+def _cross_predictions(
+    X: np.ndarray, y: np.ndarray, speakers: np.ndarray, apart: bool, control: bool, repeats: int, seed: int
+) -> np.ndarray:
+    """Truth, prediction, speaker and split number of every row, once for each repeat."""
+    rng, outcomes = np.random.default_rng(seed), []
+    for repeat in range(repeats):
+        true = _shuffled(y, speakers, rng) if control else y
+        folds = _folds(true, speakers if apart else np.arange(len(y)), rng)
+        predicted = np.empty_like(true)
+        for fold in np.unique(folds):
+            test = folds == fold
+            predicted[test] = make_probe().fit(X[~test], true[~test]).predict(X[test])
+        outcomes.append([true, predicted, speakers, repeat * _FOLDS + folds])
+    return np.hstack(outcomes)
+
+
+def _counts(outcomes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Hits, support and answers, by speaker and class."""
+    true, predicted, speakers, _ = outcomes
+    counts = np.zeros((3, *shape))
+    for table, classes, amount in zip(
+        counts, [true, true, predicted], [true == predicted, 1, 1], strict=True
+    ):
+        np.add.at(table, (speakers, classes), amount)
+    return counts
+
+
+def _class_f1(counts: np.ndarray) -> np.ndarray:
+    hits, support, answers = counts
+    return 2 * hits / np.maximum(support + answers, 1e-12)
+
+
+def _f1(counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted F1 when each speaker's rows count `weights` times."""
+    totals = weights @ counts
+    return np.average(_class_f1(totals), weights=totals[1], axis=-1)
+
+
+def _codes(values: np.ndarray) -> np.ndarray:
+    return np.unique(np.asarray(values, str), return_inverse=True)[1]
+
+
+def probe(
+    X: np.ndarray, y: np.ndarray, speakers: np.ndarray, apart: bool = False, repeats: int = 1, seed: int = 0
+) -> pd.DataFrame:
+    """Weighted F1 of `make_probe()` over repeated five-fold splits, by utterance or with speakers `apart`.
+
+    `low` and `high` bound a 95% interval that resamples speakers; 90% of single splits lie between
+    `split_low` and `split_high`; `control` is the score on shuffled labels. A trait of the speaker, such as
+    gender, gets a second row, in which every speaker counts the same.
+    """
+    y, speakers = _codes(y), _codes(speakers)
+    shape = (speakers.max() + 1, y.max() + 1)
+    if min(shape) < 2 or repeats < 1:
+        raise InputError("A probe needs two speakers, two classes and one repeat at least.")
+    outcomes = _cross_predictions(X, y, speakers, apart, False, repeats, seed)
+    counts = _counts(outcomes, shape)
+    control = _counts(_cross_predictions(X, y, speakers, apart, True, repeats, seed), shape)
+    draws = np.random.default_rng(seed).multinomial(shape[0], np.full(shape[0], 1 / shape[0]), _RESAMPLES)
+
+    weightings = {"row": (np.ones(shape[0]), y)}
+    if _is_trait(y, speakers):
+        weightings["speaker"] = (1 / np.bincount(speakers), y[np.unique(speakers, return_index=True)[1]])
+    rows = []
+    for name, (weights, counted) in weightings.items():
+        if np.array_equal(y, speakers):
+            # Here the speakers are the classes: each keeps its F1, with the false alarms that others caused.
+            support = draws * np.bincount(y)
+            resampled = support @ _class_f1(counts.sum(axis=1)) / support.sum(axis=1)
+        else:
+            resampled = _f1(counts, draws * weights)
+        singles = [
+            _f1(_counts(outcomes[:, outcomes[3] == k], shape), weights) for k in np.unique(outcomes[3])
+        ]
+        rows.append(
+            {
+                "split": "speaker" if apart else "utterance",
+                "weighting": name,
+                "f1": float(_f1(counts, weights)),
+            }
+            | dict(zip(["low", "high"], np.quantile(resampled, [0.025, 0.975]), strict=True))
+            | dict(zip(["split_low", "split_high"], np.quantile(singles, [0.05, 0.95]), strict=True))
+            | {"control": float(_f1(control, weights)), "chance": chance_f1(counted)}
+        )
+    return pd.DataFrame(rows)
+
+
+def speaker_f1(X: np.ndarray, speakers: np.ndarray, repeats: int = 1, seed: int = 0) -> pd.Series:
+    """How well the speaker probe recognises each speaker, for paired tests."""
+    names, codes = np.unique(np.asarray(speakers, str), return_inverse=True)
+    outcomes = _cross_predictions(X, codes, codes, False, False, repeats, seed)
+    return pd.Series(_class_f1(_counts(outcomes, (len(names), len(names))).sum(axis=1)), names)
+
+
+def _probe_layer(X: np.ndarray, labels: pd.DataFrame, repeats: int, seed: int) -> pd.DataFrame:
+    tables = []
+    for target in labels.columns:
+        known = labels[target].notna().to_numpy()
+        y, speakers = labels[target][known].to_numpy(str), labels["speaker"][known].to_numpy(str)
+        if len(set(y)) < 2 or len(set(speakers)) < 2:
+            continue
+        splits = [False] if target == "speaker" else [False, True] if _is_trait(y, speakers) else [True]
+        tables += [
+            probe(X[known], y, speakers, apart, repeats, seed).assign(target=target) for apart in splits
+        ]
+    return pd.concat(tables)
+
+
+def probe_layers(layers: dict, labels: pd.DataFrame, repeats: int = 1, seed: int = 0) -> pd.DataFrame:
+    """`probe` for every layer and every column of `labels`, one of which is `speaker`.
+
+    The speaker is probed by utterance, a trait of the speaker both ways, and the rest with speakers apart.
+    """
+    tables = map_jobs(_probe_layer, [(X, labels, repeats, seed) for X in layers.values()], label="Probes")
+    table = pd.concat([table.assign(layer=layer) for layer, table in zip(layers, tables, strict=True)])
+    return table.set_index(["layer", "target"]).reset_index()
