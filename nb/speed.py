@@ -17,7 +17,8 @@ quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the encoder that the stock loop runs
 layer = 2  # the book's layer, counted as in hidden_states; -1 is the last
 measurement = 1  # timings are kept for the same code and machine; another number measures again
-patience = 150  # seconds after which a task on generated vectors is stopped
+thorough = False  # also embed the whole corpus, and an hour with `encoder`, and audit vectors of full width
+patience = 300  # seconds after which a task on generated vectors is stopped
 
 # %%
 from functools import partial
@@ -27,7 +28,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fsvae_core import cli, embed
+from fsvae_core import cli, commands, embed
 from fsvae_core.benchmark.growth import TASKS, time_growth
 from fsvae_core.benchmark.interfaces import INTERFACES, time_help, time_interfaces
 from fsvae_core.benchmark.lengths import time_long_clips, time_recording
@@ -55,7 +56,7 @@ durations = inspect_audio(clips)["seconds"]
 # %%
 gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
 machine = f"{hardware()}, {torch.backends.cpu.get_cpu_capability()}, {gpu}"
-conditions = (machine, worker_count(), versions(), measurement)
+conditions = (machine, worker_count(), versions(), quick, measurement)
 measure = partial(measured, conditions)
 
 limit = measure(product_limit, 3 if quick else 30).iloc[0]
@@ -86,11 +87,11 @@ order = np.random.default_rng(0).permutation(len(clips))
 shuffled, heard = clips.iloc[order], durations.iloc[order].cumsum().to_numpy()
 paths = shuffled["path"].tolist()
 
-sample = paths[: max(1, np.searchsorted(heard, 6 if quick else 400))]
+sample = paths[: max(1, np.searchsorted(heard, 6 if quick else 270))]
 rounds = [part for k in range(1 if quick else 3) if (part := sample[k :: 1 if quick else 3])]
 timings = {"the corpus's clips": measure(time_embedding, rounds, encoder, list(cases.values()))}
 if not quick:
-    timings["30-second clips"] = measure(time_long_clips, paths[:100], 30, 4, encoder, list(cases.values()))
+    timings["30-second clips"] = measure(time_long_clips, paths[:100], 30, 2, encoder, list(cases.values()))
 
 runs = pd.concat(timings, names=["audio of"]).rename(columns={"audio": "seconds of audio"})
 runs["work"] = runs["case"].map(dict(enumerate(cases)))
@@ -113,11 +114,11 @@ chapter.say(
 
 # %% [markdown]
 # A recording of more than 30 seconds is heard in windows, so memory does not grow with the square of its
-# length. Each row is a new process, with the model's loading in its time and in its memory.
+# length. It is timed in a new process, with the model's loading in its time and in its memory.
 
 # %%
 minutes = 1 if quick else 60
-names = list(cases)[2:] if quick else list(cases)[::2]
+names = list(cases)[::2] if thorough else list(cases)[2:]
 recording = measure(time_recording, paths[:100], 60 * minutes, [cases[name] for name in names])
 recording = recording.assign(work=names, minutes=minutes)[["work", "minutes", "seconds", "GB"]]
 chapter.save(recording, "speed_recording")
@@ -152,7 +153,10 @@ chapter.say(
 # audit on held-out speakers. A dash is a combination that was not timed.
 
 # %%
-ten, many = min(10, len(clips)), max(1, int(np.searchsorted(heard, 5 * 3600, "right")))
+ten, many = (
+    min(10, len(clips)),
+    max(1, int(np.searchsorted(heard, np.inf if thorough else 2 * 3600, "right"))),
+)
 if quick:
     steps = [
         ("embed", ten, interface == "command line", interface)
@@ -167,7 +171,8 @@ else:
     steps += [("audit", many, False, "command line")]
 
 # These run in other processes, so the key has to be told of their code.
-waits = measured((conditions, cli.main), time_interfaces, shuffled, steps)
+code = [commands.run_embed, commands.run_fit, commands.run_protect, commands.run_audit]
+waits = measured((conditions, code), time_interfaces, shuffled, steps)
 help_seconds = measured((conditions, cli.main), time_help)["seconds"].median()
 chapter.save(waits, "speed_interfaces")
 
@@ -183,17 +188,21 @@ if not quick:
 #
 # The paper's corpus, MSP-Podcast 1.4, has 33,262 turns by 690 speakers. The tasks run on **generated
 # vectors** of that number, and on ten times as many turns and speakers. Each is a new process, and its peak
-# memory includes the vectors. FS-VAE's time includes the choice of its thresholds, and the probe learns the
-# speakers from nine tenths of the rows and predicts the rest. Time counts as near-linear if ten times the
-# data takes at most fifteen times as long.
+# memory includes the vectors. FS-VAE's time includes the choice of its thresholds, the audit runs every
+# attacker and tests one speaker in five, and the probe learns the speakers from nine tenths of the rows and
+# predicts the rest. Time counts as near-linear if ten times the data takes at most fifteen times as long.
 
 # %%
-sizes, width = ([(300, 12)], 16) if quick else ([(33_262, 690), (332_620, 6_900)], 768)
+sizes = [(300, 12)] if quick else [(33_262, 690), (332_620, 6_900)]
+# What gets audited is a method's output, which is no wider than FS-VAE's code.
+widths = {task: 16 if quick else 128 if task.startswith("audit") and not thorough else 768 for task in TASKS}
 growth = pd.concat(
-    measure(time_growth, task, n, speakers, width, patience).assign(task=task, clips=n, speakers=speakers)
-    for task in TASKS
+    measure(time_growth, task, n, speakers, width, patience).assign(
+        task=task, clips=n, speakers=speakers, dimensions=width
+    )
+    for task, width in widths.items()
     for n, speakers in sizes
-)[["task", "clips", "speakers", "seconds", "GB"]]
+)[["task", "clips", "speakers", "dimensions", "seconds", "GB"]]
 chapter.save(growth, "speed_growth")
 chapter.table(growth.rename(columns={"GB": "peak memory (GB)"}), digits=2)
 
@@ -241,7 +250,7 @@ chapter.table(targets, digits=2)
 rows = targets[faster][::-1]
 figure, ax = plt.subplots(figsize=(7.5, 3))
 ax.barh(rows["work"], rows["measured"] - 1, left=1, height=0.5, color="#56B4E9", label="measured")
-ax.plot(rows["must"], rows["work"], "k|", markersize=20, markeredgewidth=2, label="must")
+ax.plot(rows["must"], rows["work"], "k|", markersize=16, markeredgewidth=2, label="must")
 ax.plot(rows["aim"], rows["work"], "D", color="#D55E00", markersize=5, label="aim")
 for place, row in enumerate(rows.itertuples()):
     end = np.fmax(row.measured, row.aim)
@@ -263,8 +272,13 @@ else:
 chapter.say(
     f"`embed` is **{speed_ups[0]:.1f} times as fast** as the stock loop at layer {layer}, {speed_ups[1]:.1f} "
     f"times for all layers, and {speed_ups[2]:.0f} times with the recommended encoder. A {minutes}-minute "
-    f"recording takes at most {recording['GB'].max():.1f} GB. {summary} The machine: {plain(machine)}."
+    f"recording took {recording['GB'].max():.1f} GB. {summary} The machine: {plain(machine)}."
 )
+if runs["busy"].median() > 25:
+    chapter.note(
+        f"Other programs kept this machine {runs['busy'].median():.0f}% busy. That slows the stock loop "
+        "most, so these speed-ups flatter `embed`. Run again on an idle machine, with another `measurement` number."
+    )
 chapter.figure(
     figure,
     "speed_targets",

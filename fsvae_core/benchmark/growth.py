@@ -5,7 +5,7 @@ import pandas as pd
 
 from fsvae_core.benchmark.measuring import cold_cache, run_alone, seconds
 
-TASKS = ("Protector, fit", "FS-VAE, one epoch", "audit", "make_probe(), speakers")
+TASKS = ("Protector, fit", "FS-VAE, one epoch", "audit, one split", "make_probe(), speakers")
 
 
 def generated(clips: int, speakers: int, width: int) -> tuple[np.ndarray, pd.DataFrame]:
@@ -34,7 +34,7 @@ def _seconds(task: str, clips: int, speakers: int, width: int) -> float:
     if task == TASKS[2]:
         from fsvae_core.evaluation.audit import audit
 
-        return seconds(audit, X, labels)
+        return seconds(audit, X, labels, np.arange(clips) % speakers % 5 > 0)  # tests one speaker in five
     from fsvae_core.thesis.probes import make_probe
 
     cut = clips * 9 // 10

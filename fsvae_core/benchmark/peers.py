@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import psutil
 import soundfile
 import torch
 from sklearn.metrics import roc_curve
@@ -53,7 +54,8 @@ def time_embedding(rounds: list[list[str]], peer: str, cases: list[tuple[str, An
     rows = []
     for number, paths in enumerate(rounds):
         audio = sum(soundfile.info(path).duration for path in paths)
-        common = {"round": number, "audio": audio, "peer": seconds(stocks[peer].means, paths)}
+        busy = psutil.cpu_percent(0.3)  # with other programs' work, since this one is waiting
+        common = {"round": number, "audio": audio, "busy": busy, "peer": seconds(stocks[peer].means, paths)}
         for case, (encoder, layer) in enumerate(cases):
             with cold_cache():
                 depth = np.max((embed(first, encoder, layer).source or {})["layer"])
