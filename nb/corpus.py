@@ -60,7 +60,7 @@ chapter.say(
     f"(shortest {seconds.min():.1f} s, longest {seconds.max():.1f} s)."
 )
 if {"gender", "age_band"} <= set(clips):
-    people = clips.drop_duplicates("speaker")
+    people = clips.groupby("speaker").first()
     chapter.say("The speakers, by the corpus's own record of gender and age:")
     table = pd.crosstab(people["gender"], people["age_band"])
     chapter.table(table[sorted(table, key=lambda band: not band.startswith("under"))].reset_index())

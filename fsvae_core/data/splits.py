@@ -90,5 +90,5 @@ def _deal(corpus: pd.DataFrame, n_groups: int, seed: int) -> np.ndarray:
     order = np.random.default_rng(seed).permutation(len(speakers))
     if "gender" in corpus:
         gender = corpus["gender"].astype("str").fillna("").groupby(codes).max()
-        order = order[np.argsort(gender.loc[order].to_numpy(), kind="stable")]  # type: ignore[index]
+        order = order[np.argsort(gender.loc[order].to_numpy(), kind="stable")]
     return np.append(np.argsort(order) % n_groups, -1)[codes]
