@@ -51,8 +51,8 @@ def _fetch(path: Path) -> Any:
     seconds = arrays.pop("__seconds__")
     # The provenance page adds up what each chapter's steps cost when they were first computed.
     if log := os.environ.get("FSVAE_CACHE_LOG"):
-        with open(log, "a") as file:
-            print(path.parent.name, path.stem, seconds, file=file)
+        with open(log, "a") as lines:
+            print(path.parent.name, path.stem, seconds, file=lines)
     if "__frame__" in arrays:
         table = json.loads(arrays["__frame__"].tobytes())
         return pd.DataFrame(table["columns"]).astype(table["dtypes"])

@@ -32,11 +32,13 @@ class Attackers:
     verifiers: tuple[str, ...] = tuple(VERIFIERS)
     pooling: tuple[int, ...] = (1, 3, 10)
     informed: bool = True
+    unseen: bool = True
 
 
 ALL = Attackers()
-SINGLE_CLIP = Attackers(("linear", "MLP"), ("cosine", "LDA", "network"), (1,), informed=False)
-LINEAR = Attackers(("linear",), ("LDA",), (1,), informed=False)
+SINGLE_CLIP = Attackers(("linear", "MLP"), ("cosine", "LDA", "network"), (1,), informed=False, unseen=False)
+OUTSIDERS = Attackers(("linear", "MLP"), pooling=(1, 10), informed=False)
+LINEAR = Attackers(("linear",), ("LDA",), (1,), informed=False, unseen=False)
 
 
 class _Split(NamedTuple):
@@ -125,10 +127,11 @@ def _attribute_attacks(
 ) -> Rows:
     train, unseen, test = (rows[codes[rows] >= 0] for rows in split)
     classes, counts = np.unique(codes[train], return_counts=True)
-    if len(classes) < 2 or len(np.unique(codes[test])) < 2:
+    # Failing to name a class that the attacker was never shown would pass for privacy.
+    test = test[np.isin(codes[test], classes)]
+    if len(np.unique(codes[test])) < 2:
         return
-    # Classes that the attacker has seen come first, so that a score's column is its class.
-    codes = np.argsort(np.r_[classes, np.setdiff1d(np.arange(codes.max() + 1), classes)])[codes]
+    codes = classes.searchsorted(codes)
     prior = np.log(counts / counts.sum())
 
     def guess(name: str, vectors: np.ndarray, seen: np.ndarray = train) -> np.ndarray:
@@ -136,7 +139,7 @@ def _attribute_attacks(
         return scores + prior - np.log(np.bincount(codes[seen]) / len(seen))
 
     guesses = [(name, False, guess(name, Z), test) for name in attackers.classifiers]
-    # What was erased from the protector's own training clips cannot teach an attacker, but may remain in others.
+    # What was erased from the protector's own training clips may remain in other speakers' clips.
     if len(np.unique(codes[unseen])) == len(classes):
         guesses += [
             (f"{name}, unseen speakers", False, guess(name, Z, unseen), test) for name in ("linear", "MLP")
@@ -167,15 +170,18 @@ def attack(
     attackers: Attackers,
     seed: int,
     unseen: np.ndarray | None = None,
+    attributes: list[str] | None = None,
 ) -> pd.DataFrame:
     """Every attacker's score, in per cent, for each test speaker and (with no speaker named) for them all."""
     mean, spread = standard_scale(Z[train])
     Z = (Z - mean) / spread
     speakers, names = pd.factorize(labels[SPEAKER].astype("string"), sort=True)
     train, test = train[speakers[train] >= 0], test[speakers[test] >= 0]
-    split = _Split(train, train[:0] if unseen is None else np.intersect1d(train, unseen), test)
+    split = _Split(
+        train, np.intersect1d(train, unseen) if attackers.unseen and unseen is not None else train[:0], test
+    )
     rows: list[tuple[Any, ...]] = []
-    for attribute, column in labels.items():
+    for attribute, column in labels[attributes or list(labels)].items():
         if attribute == SPEAKER:
             found = _speaker_attacks(Z, speakers, split, attackers, seed)
         else:

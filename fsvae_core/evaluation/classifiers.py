@@ -123,7 +123,7 @@ def personal_scores(
     scores = np.empty((len(attacked), classes))
     for speaker in np.unique(speakers[attacked]):
         own, wanted = (
-            known[(speakers[known] == speaker) & (codes[known] < classes)],
+            known[speakers[known] == speaker],
             speakers[attacked] == speaker,
         )
         usual = offsets + (Z[own] - offsets[codes[own]]).sum(axis=0) / max(len(own), 1)

@@ -1,5 +1,7 @@
 """From attackers' raw scores to a tidy report that leads with the strongest, and a plain sentence."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -16,24 +18,25 @@ def advantage(rows: pd.DataFrame, column: str = "value") -> pd.Series:
     return (rows[column] - rows["chance"]) * np.where(rows["metric"].str.endswith("EER"), -1, 1)
 
 
-def report(scores: pd.DataFrame) -> pd.DataFrame:
-    """Average the scores of `attack` over folds, and add intervals and the most exposed speaker.
+def averages(scores: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
+    """The scores of `attack`, averaged over folds, with intervals.
 
     An interval is that of the mean of the speakers' own scores, resampled, and moved to centre on the value.
     """
-    rows = []
-    for key, group in scores.groupby(_KEY, sort=False):
-        pooled, own = group[group["speaker"].isna()], group.dropna(subset="speaker")
-        value, named = pooled["value"].mean(), dict(zip(_KEY, key, strict=True))
-        low, high = np.clip(resampled_interval(own["value"] - own["value"].mean() + value), 0, 100)
-        rows.append(named | {"value": value, "chance": pooled["chance"].mean(), "low": low, "high": high})
-        if named["metric"] == "EER":
-            exposed = own.loc[own["value"].idxmin()]
-            rows.append(
-                named | {"metric": MOST_EXPOSED, "value": exposed["value"], "speaker": exposed["speaker"]}
-            )
-    table = pd.DataFrame(rows, columns=[*_KEY, "value", "chance", "low", "high", "speaker"])
-    return _strongest_first(_with_exposure_chance(table))
+    rows, key = [], [*by, *_KEY]
+    for names, group in scores.groupby(key, sort=False):
+        pooled, own = group[group["speaker"].isna()], group.dropna(subset="speaker")["value"]
+        value = pooled["value"].mean()
+        low, high = np.clip(resampled_interval(own - own.mean() + value), 0, 100)
+        rows.append((*names, value, pooled["chance"].mean(), low, high))
+    return pd.DataFrame(rows, columns=[*key, "value", "chance", "low", "high"])
+
+
+def report(scores: pd.DataFrame) -> pd.DataFrame:
+    """Every attacker's averages, and the speaker whom each exposes most."""
+    own = scores[scores["metric"] == "EER"].dropna(subset="speaker").sort_values("value", kind="stable")
+    exposed = own.drop_duplicates(_KEY).assign(metric=MOST_EXPOSED)
+    return _strongest_first(_with_exposure_chance(pd.concat([averages(scores), exposed], ignore_index=True)))
 
 
 def _with_exposure_chance(table: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +63,12 @@ def _sentence(attribute: str, rows: pd.DataFrame) -> str:
     leaking = rows[rows["sure"] > 0.5 * (rows["gain"] - rows["sure"])]
     worst = max((leaking if len(leaking) else rows).itertuples(), key=lambda row: row.gain)
     share = worst.gain / (worst.chance if attribute == SPEAKER else 100 - worst.chance)
-    verdict = "shows no clear leak" if leaking.empty else "is exposed" if share >= 0.5 else "leaks in part"
+    if len(leaking):
+        verdict = "is exposed" if share >= 0.5 else "leaks in part"
+    else:
+        verdict = (
+            "may leak, but the speakers are too few to be sure" if share >= 0.25 else "shows no clear leak"
+        )
     clips = "one clip" if worst.clips == 1 else f"{worst.clips} clips"
     text = (
         f"{attribute} {verdict}: with {clips}, the strongest attacker ({worst.attacker}) reaches "
@@ -75,7 +83,7 @@ def summary(table: pd.DataFrame) -> str:
     """One plain sentence for each attribute of an audit, on its strongest attacker."""
     lines = [_sentence(str(attribute), rows) for attribute, rows in table.groupby("attribute", sort=False)]
     lines += [
-        f"{attribute} could not be audited: it needs two classes among both training and test clips."
+        f"{attribute} could not be audited: it needs two classes that occur among both training and test speakers."
         for attribute in table.attrs.get("skipped", [])
     ]
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from fsvae_core.evaluation.attacks import LINEAR, attack
 def linear_leaks(
     Z: np.ndarray, labels: pd.DataFrame, train: np.ndarray, test: np.ndarray
 ) -> dict[str, float]:
-    """For each label column that can be scored: the speaker's EER, or any other attribute's WFS, in per cent."""
+    """The speaker's EER and every other column's WFS, in per cent."""
     scores = attack(Z, labels, train, test, LINEAR, seed=0)
     scores = scores[scores["speaker"].isna() & scores["metric"].isin(["EER", "WFS"])]
     return dict(zip(scores["attribute"], scores["value"], strict=True))

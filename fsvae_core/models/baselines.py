@@ -1,6 +1,6 @@
 """The five methods that Huang et al. compare FS-VAE with."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -99,13 +99,13 @@ class DVAE(LatentMethod):
 
 
 def survival_rates(latent: int) -> Tensor:
-    """LR-VAE's two schedules: the chance that each dimension reaches the top and the bottom attribute's head."""
+    """LR-VAE's schedules: each dimension's chance to reach the top and the bottom attribute's head."""
     falling = torch.linspace(1, 0, latent)
     return torch.stack([falling, 1 - falling])
 
 
 class _LayeredHeads(nn.Module):
-    """Each attribute's classifier sees the code through its own dropout; the other's adversary sees the same."""
+    """A classifier sees the code through its attribute's dropout, and so does the other's adversary."""
 
     def __init__(self, settings: "LRVAE", classes: list[int], top: int) -> None:
         super().__init__()
@@ -157,6 +157,9 @@ class WVAE(FSVAE):
 
     name: ClassVar[str] = "W-VAE"
     masks: ClassVar[bool] = False
+
+    def trained_as(self) -> FSVAE:
+        return FSVAE(**asdict(self))
 
     def _code(self, X: np.ndarray, keep: list[int]) -> np.ndarray:
         return super()._code(X, keep) * self.state_["scores"][keep].max(axis=0)

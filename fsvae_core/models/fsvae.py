@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from fsvae_core.models.latent import LatentMethod, weights
@@ -31,7 +30,7 @@ class ScoringHeads(nn.Module):
         self.centres = nn.Parameter(torch.randn(len(classes), size) / size**0.5)
 
     def scores(self, z: Tensor) -> Tensor:
-        """One score vector for each attribute, averaged over clips: a mask that differed by clip would leak."""
+        """Each attribute's scores, averaged over clips: a mask that differed by clip would leak."""
         return torch.stack([machine(z).float().sigmoid().mean(dim=0) for machine in self.machines])
 
     def forward(self, z: Tensor, codes: Tensor) -> Tensor:
@@ -75,10 +74,6 @@ class FSVAE(LatentMethod):
 
     def _ranking(self, keep: list[int], hide: list[int]) -> np.ndarray:
         return np.argsort(self.state_["scores"][hide].max(axis=0), kind="stable")
-
-    def encode(self, X: ArrayLike) -> np.ndarray:
-        """The whole latent code, with nothing masked."""
-        return self._code(self._standardised(X), [])
 
     @property
     def scores_(self) -> pd.DataFrame:

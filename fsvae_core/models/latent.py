@@ -100,8 +100,8 @@ class LatentMethod(Method):
         x = torch.tensor(examples.X[examples.train], device=device())
         codes = torch.tensor(examples.codes[:, examples.train], device=device())
         with seeded(self.seed):
-            self.state_ = self._train(x, codes, (examples.codes.max(axis=1) + 1).tolist())
-        return self.state_ | {"sizes": self._sizes(examples)}
+            self.state_ |= self._train(x, codes, (examples.codes.max(axis=1) + 1).tolist())
+        return {"sizes": self._sizes(examples)}
 
     def _sizes(self, examples: Examples) -> np.ndarray:
         """How many dimensions to release, for each attribute to keep (rows) and to hide (columns)."""
@@ -112,16 +112,19 @@ class LatentMethod(Method):
             sizes[keep, hide] = choose_size(ranked, examples, keep, open_set, self.tolerance)
         return sizes
 
-    def _release(
-        self, X: np.ndarray, keep: list[int], hide: list[int], size: int | None = None
-    ) -> np.ndarray:
-        # Enough dimensions for every kept attribute, and no more than the strictest hidden one allows.
+    def _unmasked(self, keep: list[int], hide: list[int], size: int | None = None) -> np.ndarray:
         if size is None and self.masks:
+            # Enough dimensions for every kept attribute, and no more than the strictest hidden one allows.
             size = self.state_["sizes"][np.ix_(keep, hide)].sum(axis=0).min()
-        return self._code(X, keep)[:, self._ranking(keep, hide)[:size]]
+        return self._ranking(keep, hide)[:size]
 
     def transform(self, X: ArrayLike, keep: Names, hide: Names, dimensions: int | None = None) -> np.ndarray:
         """The unmasked dimensions only. `dimensions` overrides the number chosen on development speakers."""
         if dimensions is not None and dimensions < 1:
             raise InputError(f"`dimensions` must be 1 or more, not {dimensions}.")
-        return self._release(self._standardised(X), *self._choice(keep, hide), dimensions).astype(np.float32)
+        vectors, (kept, hidden) = self._standardised(X), self._choice(keep, hide)
+        return self._code(vectors, kept)[:, self._unmasked(kept, hidden, dimensions)].astype(np.float32)
+
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """The whole latent code, with nothing masked."""
+        return self._code(self._standardised(X), list(range(len(self.attributes_))))

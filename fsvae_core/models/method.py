@@ -56,6 +56,16 @@ class Method:
 
         `development` names the speakers to keep out of training, for the method's own tuning.
         """
+        examples = self._examples(X, labels, development)
+        self.state_ |= self._learn(examples)
+        return self
+
+    def trained_as(self) -> "Method":
+        """The method whose training this one shares, so that an experiment runs it once."""
+        return self
+
+    def _examples(self, X: ArrayLike, labels: pd.DataFrame, development: Iterable[Any] | None) -> Examples:
+        """Check the input, and learn its scale."""
         vectors = as_vectors(X)
         labels = attribute_columns(labels, len(vectors))
         if labels.shape[1] < 2:
@@ -74,9 +84,8 @@ class Method:
         self.source_: dict[str, Any] | None = getattr(X, "source", None)
         mean, spread = standard_scale(vectors[train])
         codes = np.stack([class_codes(column) for _, column in labels.items()])
-        examples = Examples((vectors - mean) / spread, codes, train, np.flatnonzero(aside))
-        self.state_ = {"mean": mean, "spread": spread} | self._learn(examples)
-        return self
+        self.state_: State = {"mean": mean, "spread": spread}
+        return Examples((vectors - mean) / spread, codes, train, np.flatnonzero(aside))
 
     def _development_rows(self, labels: pd.DataFrame, development: Iterable[Any] | None) -> np.ndarray:
         speakers = (labels[SPEAKER] if SPEAKER in labels else labels.index.to_series()).astype("string")

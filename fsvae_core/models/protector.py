@@ -32,7 +32,7 @@ class Protector(Method):
     """Keeps what is needed instead of removing what is sensitive.
 
     At `richness=0` a kept attribute such as the emotion is released as its predicted class: one-hot
-    columns, in the alphabetical order of the class names. A kept speaker is released as a unit vector of
+    columns, in the alphabetical order of the class names. A kept speaker is released as
     up to `speaker_dimensions` discriminants, which avoid the hidden attributes' class means and, with
     weight `interaction`, the ways in which single speakers express them.
 
@@ -46,7 +46,7 @@ class Protector(Method):
     name: ClassVar[str] = "Protector"
 
     richness: float = 0.0
-    speaker_dimensions: int = 24
+    speaker_dimensions: int = 16
     interaction: float = 3.0
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class Protector(Method):
 
     def _noise(self, keep: int, hide: list[int]) -> np.ndarray:
         """What a kept attribute's directions should avoid: its own spread, and the hidden class means."""
-        # Training speakers' means are left alone: avoiding them costs accuracy and does not help new speakers.
+        # Avoiding the training speakers' means would cost accuracy, and does not help new speakers.
         banned = sum(self._between(place) for place in hide if self.attributes_[place] != SPEAKER)
         return self.state_[f"within{keep}"].astype(float) + _ERASURE * banned
 
@@ -101,14 +101,14 @@ class Protector(Method):
         count = min(self.speaker_dimensions, self.state_["voice_count"][0] - 1)
         directions = discriminants(between, self._noise(keep, hide) + self.interaction * expression, count)[1]
         variances = (directions * ((between + self.state_[f"within{keep}"]) @ directions)).sum(axis=0)
-        # How far a clip lies from the centre tells of its emotion, so only its direction is released.
-        return unit_length(X @ directions / np.sqrt(variances))
+        # How far a clip lies from the centre tells of its emotion, so that length is divided out.
+        return unit_length(X @ directions / np.sqrt(variances)) * np.sqrt(variances)
 
     def _extra(self, X: np.ndarray, hide: list[int]) -> np.ndarray:
         count = min(round(_MOST_EXTRA_DIMENSIONS * self.richness**3), X.shape[1] // 3)
         if not count:
             return X[:, :0]
-        free = sum(self.state_[f"within{place}"].astype(float) for place in hide)
+        free = np.sum([self.state_[f"within{place}"] for place in hide], axis=0, dtype=float)
         hidden = sum(self._between(place) for place in hide) + _EXTRA_RIDGE * np.eye(X.shape[1])
         directions = discriminants(free, hidden, count)[1]
         return X @ (directions / np.linalg.norm(directions, axis=0))

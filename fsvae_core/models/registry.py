@@ -8,6 +8,7 @@ from fsvae_core.models.erasers import INLP, LEACE, LabelOnly, Noise, Unprotected
 from fsvae_core.models.fsvae import FSVAE
 from fsvae_core.models.method import Method
 from fsvae_core.models.protector import Protector
+from fsvae_core.models.sequence import SequenceFSVAE
 from fsvae_core.models.storage import read_model
 
 METHODS: dict[str, type[Method]] = {
@@ -15,6 +16,7 @@ METHODS: dict[str, type[Method]] = {
     for method in (
         Protector,
         FSVAE,
+        SequenceFSVAE,
         TaskModel,
         AVAE,
         DVAE,

@@ -1,0 +1,91 @@
+"""Attacking a release of whole frame sequences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from fsvae_core.cache import cached
+from fsvae_core.data.labels import SPEAKER, class_codes
+from fsvae_core.data.splits import Fold
+from fsvae_core.evaluation.attacks import Attackers, attack
+from fsvae_core.evaluation.experiment import TASKS
+from fsvae_core.models.discriminants import standard_scale
+from fsvae_core.models.sequence import PackedFrames, SequenceFSVAE
+from fsvae_core.models.training import device, seeded, train
+from fsvae_core.models.vae import label_loss
+
+_WIDTH = 96
+_CROP = 32
+
+
+def frame_statistics(sequences: list[np.ndarray]) -> np.ndarray:
+    """Each sequence's mean, spread, extremes, speed of change and length."""
+
+    def describe(frames: np.ndarray) -> np.ndarray:
+        change = np.abs(np.diff(frames, axis=0, prepend=frames[:1])).mean(axis=0)
+        return np.r_[frames.mean(0), frames.std(0), frames.min(0), frames.max(0), change, np.log(len(frames))]
+
+    return np.stack([describe(frames) for frames in sequences]).astype(np.float32)
+
+
+def frame_network(sequences: list[np.ndarray], codes: np.ndarray, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Every sequence's embedding by a small x-vector network, trained on `rows` to predict `codes`."""
+    mean, spread = standard_scale(np.concatenate([sequences[row] for row in rows]))
+    packed = PackedFrames([(frames - mean) / spread for frames in sequences])
+    targets, seen = torch.tensor(codes, device=device()), torch.tensor(rows, device=device())
+    with seeded(seed):
+        layers = nn.Sequential(
+            nn.Linear(3 * len(mean), _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU()
+        )
+        head = nn.Linear(2 * _WIDTH, int(codes.max()) + 1)
+
+        def embed(clips: Tensor, offsets: Tensor) -> Tensor:
+            hidden = layers(packed.take(clips, offsets).unfold(1, 3, 1).flatten(2)).float()
+            return torch.cat([hidden.mean(dim=1), (hidden.var(dim=1, correction=0) + 1e-4).sqrt()], dim=1)
+
+        def batch_loss(batch: Tensor) -> Tensor:
+            crops = torch.randint(2**31, (len(batch), 1)) + torch.arange(_CROP)
+            return label_loss(head(embed(seen[batch], crops)), targets[seen[batch]])
+
+        network, steps = nn.ModuleList([layers, head]).to(device()), max(len(rows) // 8, 50)
+        train(
+            network,
+            batch_loss,
+            len(rows),
+            steps=steps,
+            batch_size=64,
+            learning_rate=5e-3,
+            weight_decay=1e-4,
+            anneal=True,
+        )
+        with torch.no_grad():
+            whole = [
+                embed(torch.tensor([row], device=device()), torch.arange(len(frames) + 2)[None])
+                for row, frames in enumerate(sequences)
+            ]
+        return torch.cat(whole).cpu().numpy()
+
+
+@cached
+def sequence_scores(
+    method: SequenceFSVAE, sequences: list[np.ndarray], labels: pd.DataFrame, fold: Fold, attackers: Attackers
+) -> pd.DataFrame:
+    """The scores of `attack` on both tasks, for the pooled code and for two readers of the whole sequence."""
+    seen, development = np.r_[fold.train, fold.development], set(labels[SPEAKER].iloc[fold.development])
+    model = replace(method).fit([sequences[row] for row in seen], labels.iloc[seen], development)
+    tables = []
+    for task, (keep, hide) in TASKS.items():
+        pooled, frames = model.transform(sequences, keep, hide), model.transform_frames(sequences, keep, hide)
+        for name, column in labels.items():
+            views = {
+                "pooled code": pooled,
+                "frame statistics": frame_statistics(frames),
+                "frame network": frame_network(frames, class_codes(column), seen, seed=0),
+            }
+            for view, Z in views.items():
+                scores = attack(Z, labels, seen, fold.test, attackers, seed=0, attributes=[str(name)])
+                tables.append(scores.assign(task=task, view=view, width=pooled.shape[1]))
+    return pd.concat(tables, ignore_index=True)
