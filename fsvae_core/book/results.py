@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fsvae_core.book.figures import chance_line, colour
+from fsvae_core.evaluation.attacks import ALL
 from fsvae_core.evaluation.comparison import p_text
 from fsvae_core.evaluation.experiment import TASKS
 
@@ -84,3 +85,22 @@ def draw_plane(ax: Axes, rows: pd.DataFrame, task: str, along: str | None = None
         xlabel=f"{hide} {METRICS[hide]} (%), more private →",
         ylabel=f"{keep} {METRICS[keep]} (%), more useful →",
     )
+
+
+def draw_pooling(ax: Axes, rows: pd.DataFrame, **style: Any) -> None:
+    """One line, with its interval, of an attacker's score against the number of clips pooled."""
+    rows = rows.sort_values("clips")
+    ax.plot(rows["clips"], rows["value"], marker=".", **style)
+    ax.fill_between(rows["clips"], rows["low"], rows["high"], color=style["color"], alpha=0.1, linewidth=0)
+    metric = rows["metric"].iloc[0]
+    ax.set(
+        xlabel="clips pooled",
+        ylabel=f"{metric} (%), {'higher' if metric == 'EER' else 'lower'} is more private",
+    )
+    ax.set_xticks(sorted({*rows["clips"], *ax.get_xticks()} & set(ALL.pooling)))
+
+
+def audited_labels(clips: pd.DataFrame) -> pd.DataFrame:
+    """Emotion and speaker, then gender and age band if they vary among the clips."""
+    labels = clips.filter(["emotion", "speaker", "gender", "age_band"])
+    return labels.loc[:, labels.nunique() > 1]

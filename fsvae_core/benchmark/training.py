@@ -1,0 +1,62 @@
+"""FS-VAE training for several folds and ablations, beside a plain PyTorch loop."""
+
+import time
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import torch
+
+from fsvae_core.data.labels import class_codes
+from fsvae_core.data.splits import speaker_folds
+from fsvae_core.models.fsvae import FSVAE, ScoringHeads
+from fsvae_core.models.training import device
+from fsvae_core.models.vae import Vae
+from fsvae_core.pool import map_jobs, worker_count
+
+
+def _ours(model: FSVAE, X: np.ndarray, labels: pd.DataFrame, development: set[str]) -> None:
+    model.fit(X, labels, development)
+
+
+def _plain_loop(model: FSVAE, X: np.ndarray, labels: pd.DataFrame, development: set[str]) -> None:
+    """The same network, loss and steps, with PyTorch's defaults on all cores. It tunes no threshold."""
+    rows = ~labels["speaker"].isin(development).to_numpy()
+    x = torch.tensor((X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0), device=device())
+    codes = torch.tensor(
+        np.stack([class_codes(column[rows]) for _, column in labels.items()]), device=device()
+    )
+    vae = Vae(x.shape[1], model.hidden, model.latent, model.dropout).to(device())
+    heads = ScoringHeads(model, (codes.amax(dim=1) + 1).tolist()).to(device())
+    parameters = [*vae.parameters(), *heads.parameters()]
+    optimiser = torch.optim.Adam(parameters, model.learning_rate, weight_decay=model.weight_decay)
+    for _ in range(model.epochs or 1):
+        for batch in torch.randperm(len(x)).split(model.batch_size):
+            z, loss = vae(x[batch])
+            optimiser.zero_grad()
+            (loss + heads(z, codes[:, batch])).backward()
+            optimiser.step()
+
+
+def time_training(X: np.ndarray, labels: pd.DataFrame, epochs: int, folds: int = 2) -> dict[str, float]:
+    """Seconds to train the four ablations on `folds` folds. Both sides are warmed up first."""
+    X, labels, jobs = np.asarray(X), labels[["emotion", "speaker"]], []
+    for fold, attention, diversity in product(speaker_folds(labels)[:folds], (True, False), (True, False)):
+        rows = np.r_[fold.train, fold.development]
+        model = FSVAE(epochs=epochs, attention=attention, diversity=diversity)
+        jobs.append((model, X[rows], labels.iloc[rows], set(labels["speaker"].iloc[fold.development])))
+    warm_up = (replace(jobs[0][0], epochs=1), *jobs[0][1:])
+    map_jobs(_ours, [warm_up] * 2 * worker_count(), "Warming up")
+    start = time.perf_counter()
+    map_jobs(_ours, jobs, "Training")
+    ours = time.perf_counter() - start
+    threads = torch.get_num_threads()
+    torch.set_num_threads(worker_count())
+    _plain_loop(*warm_up)
+    start = time.perf_counter()
+    for job in jobs:
+        _plain_loop(*job)
+    peer = time.perf_counter() - start
+    torch.set_num_threads(threads)
+    return {"ours": ours, "peer": peer}

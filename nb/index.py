@@ -1,0 +1,76 @@
+# ---
+# jupyter:
+#   fsvae: {after: [all, ledger]}
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
+# %% [markdown]
+# # What speech representations reveal
+#
+# A speech encoder's vector tells how someone feels, and also who they are. This book reproduces two works on
+# that, FS-VAE {cite:p}`huang2022fsvae` and van der Laan's layerwise probes {cite:p}`vanderlaan2018`, tests
+# their claims, and asks whether one can be kept while the other is hidden.
+
+# %% tags=["parameters"]
+corpus = "demo"  # corpus folder or manifest
+results = "_build/results"  # folder for tables and figures
+quick = False  # small settings, for the demo book and the tests
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from fsvae_core import load_corpus
+from fsvae_core.book.chapter import Chapter, plain
+from fsvae_core.book.results import draw_plane
+from fsvae_core.evaluation.experiment import TASKS
+
+chapter = Chapter("index")
+best, claims = chapter.read("protector"), chapter.read("claims")
+chapter.require(
+    best is not None and claims is not None, "Run the other chapters first: this page sums them up."
+)
+
+# %% [markdown]
+# ## Where to go
+#
+# | To | Read |
+# | --- | --- |
+# | See every claim and its verdict | [The ledger](ledger.ipynb) |
+# | Follow the FS-VAE paper | [The method](method.ipynb), [Table 1](baselines.ipynb), [Figure 2](masking.ipynb) |
+# | Follow the thesis | [The replay](replay.ipynb), [the grounded model](grounded.ipynb) |
+# | See what holds against real attackers | [The attackers](attackers.ipynb), [the protector](protector.ipynb) |
+# | Protect your own recordings | [Protecting](../manual/protecting.md), [threat model](../manual/threat-model.md) |
+# | Run the book on your corpus | [Corpora](../manual/corpora.md), [running](../manual/running.md) |
+
+# %% tags=["answer"]
+pool = best.query("attribute == 'speaker'")["clips"].max()
+value = best.set_index(["task", "against", "attribute", "clips", "method"])["value"].sort_index()
+one, many = (value["PP-SER", "anyone", "speaker", count] for count in (1, pool))
+wfs, counts = value["PP-SER", "kept", "emotion", 1], claims["verdict"].value_counts()
+chapter.say(
+    f"On {plain(load_corpus(corpus).attrs['name'])}, FS-VAE raises the best attacker's speaker error rate on "
+    f"one clip from {one['Unprotected']:.0f}% to {one['FS-VAE']:.0f}% (50% is guessing). With {pool} "
+    f"clip{'s' * int(pool > 1)} it is **{many['FS-VAE']:.0f}%**. This book's `Protector`, which at its strictest "
+    f"releases only a label, holds that attacker to **{many['Protector']:.0f}%**, with an emotion F1 of "
+    f"{wfs['Protector']:.0f}% against {wfs['Unprotected']:.0f}% unprotected. Of the two works' {len(claims)} "
+    f"claims, {counts.get('holds', 0)} hold, {counts.get('does not hold', 0)} do not and "
+    f"{counts.get('inconclusive', 0)} are inconclusive: see [the ledger](ledger.ipynb)."
+)
+best = best[~best["method"].str.contains("known") & (best["against"] != "outsider")]
+pooled = (best["task"] == "PP-SER") & (best["attribute"] == "speaker")
+shown = best[best["clips"] == pd.Series(pool, best.index).where(pooled, 1)]
+figure, axes = plt.subplots(1, 2, figsize=(8.5, 3.7))
+for ax, task in zip(axes, TASKS, strict=True):
+    draw_plane(ax, shown, task)
+axes[0].set_xlabel(f"speaker EER, pools of {pool} (%), more private →")
+figure.legend(
+    *axes[0].get_legend_handles_labels(),
+    loc="outside lower center",
+    ncols=8,
+    columnspacing=0.8,
+    handletextpad=0.2,
+)
+chapter.figure(
+    figure, "index_plane", alt="Utility against privacy for each method, under the strongest attacker."
+)

@@ -1,0 +1,237 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
+# %% [markdown]
+# # A protector that holds
+#
+# Can a method keep as much as FS-VAE does, and still hide the rest from [those attackers](attackers.ipynb)?
+
+# %% tags=["parameters"]
+corpus = "demo"  # corpus folder or manifest
+results = "_build/results"  # folder for tables and figures
+quick = False  # small settings, for the demo book and the tests
+encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
+layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
+seed = 0  # seed of the folds and the models
+small = 14  # training speakers in the check on a small corpus
+
+# %%
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from fsvae_core import FSVAE, Protector, embed
+from fsvae_core.book.chapter import Chapter
+from fsvae_core.book.figures import chance_line, colour
+from fsvae_core.book.results import QUICK_NETWORKS, audited_labels, draw_pooling, test_table, wide
+from fsvae_core.data.splits import speaker_folds
+from fsvae_core.evaluation.attacks import ALL, SINGLE_CLIP
+from fsvae_core.evaluation.comparison import by_speaker, headline, paired_tests
+from fsvae_core.evaluation.experiment import TASKS, Experiment, Release, on_both_tasks
+from fsvae_core.evaluation.tuning import tune
+from fsvae_core.models.erasers import INLP, LEACE, LabelOnly, Noise, Unprotected
+
+chapter = Chapter("protector")
+
+# %% [markdown]
+# ## The design
+#
+# `Protector` releases only what the kept attribute needs. It trains no network: fitting computes class means
+# and covariances, and each choice of `keep` and `hide` is a small eigenproblem on them.
+#
+# - **Keeping the emotion**, it releases the class that a regularised linear discriminant predicts. *At the
+#   strict default the output is a label and no more.* [The next chapter](richness.ipynb) turns the dial
+#   towards a reusable vector.
+# - **Keeping the speaker**, it releases 16 speaker discriminants. They avoid the directions of the emotions'
+#   means, and those in which single speakers' emotions differ from everyone's; the vector's length, which
+#   follows the emotion, is divided out.
+#
+# Even a label leaks, because a classifier's mistakes follow the speaker: some people sound sad to it whatever
+# they feel. If you know which clips share a speaker, `transform(..., speakers=ids)` removes each speaker's
+# mean first, and most of that bias with it. It is not the default: it needs many clips in a usual mix of
+# emotions from each speaker, which acted corpora have and your recordings may not.
+#
+# The design was chosen by cross-validation among the first fold's training and development speakers. Random
+# nonlinear features, kernel discriminants, penalising the training speakers' means, equalising second moments
+# and one projection for each predicted class did not repay their cost there.
+#
+# ## The rivals
+#
+# LEACE {cite:p}`belrose2023leace` and INLP {cite:p}`ravfogel2020inlp` erase the hidden attribute; Noise adds
+# Gaussian noise; Label only releases a logistic regression's answer. Each gets three settings on development
+# speakers, as [the paper's methods](baselines.ipynb) did.
+
+# %%
+clips = chapter.corpus()
+folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+experiment = Experiment(embed(clips["path"], encoder, layer), audited_labels(clips), folds)
+rivals, tuning = tune(experiment, [LEACE(), INLP(), Noise(seed=seed), LabelOnly()])
+chapter.save(tuning, "protector_tuning")
+chapter.table(tuning.query("chosen")[["method", "setting", "value"]].fillna("all"), digits=2)
+
+# %%
+KNOWN = "Protector, speakers known"
+methods = [FSVAE(seed=seed, **QUICK_NETWORKS if quick else {}), *rivals, Protector()]
+releases = [release for method in methods for release in on_both_tasks(method)]
+releases.append(
+    Release(
+        Protector(), *TASKS["PP-SER"], {"speakers": clips["speaker"]}, {"task": "PP-SER", "method": KNOWN}
+    )
+)
+open_scores = experiment.run([Release(Unprotected(), *TASKS["PP-SER"])], ALL)
+scores = pd.concat(
+    [*(open_scores.assign(task=task) for task in TASKS), experiment.run(releases, ALL)], ignore_index=True
+)
+
+# Utility is what an ordinary user gets from one clip. Privacy is judged against everyone.
+kept = scores["attribute"] == scores["task"].map(lambda task: TASKS[task][0])
+useful = scores[kept & ~scores["informed"] & (scores["clips"] == 1)].assign(against="kept")
+hidden = scores[~kept & (scores["clips"] != 3)]
+judged = pd.concat(
+    [useful, hidden[~hidden["informed"]].assign(against="outsider"), hidden.assign(against="anyone")]
+)
+best = headline(judged, ["method", "task", "against"])
+chapter.save(best, "protector")
+
+
+def show(rows, task, attributes):
+    rows = rows[(rows["task"] == task) & (rows["attribute"].isin(attributes) | (rows["against"] == "kept"))]
+    pool = rows["clips"].map(lambda count: f", {count} clips" * (count > 1))
+    column = rows["attribute"] + " " + rows["metric"] + pool + " (" + rows["against"] + ")"
+    chapter.table(wide(rows.assign(name=column), "method", ["name"]))
+
+
+# %% [markdown]
+# ## Keep the emotion, hide the speaker
+#
+# Every number should be high. "Anyone" is the strongest of all attackers, the informed ones included.
+
+# %%
+show(best, "PP-SER", ["speaker"])
+
+# %% [markdown]
+# Nobody asked to hide the other columns. Here is what leaks of them; lower is better.
+
+# %%
+others = best.query("task == 'PP-SER' and against == 'anyone' and attribute != 'speaker'")
+if len(others):
+    show(others, "PP-SER", others["attribute"])
+else:
+    chapter.note("This corpus has no gender or age column, so their leaks cannot be measured.")
+
+# %% [markdown]
+# ## Keep the speaker, hide the emotion
+#
+# Every number should be low. The strongest attacker here usually holds labelled clips of the target, and
+# learns how that one person sounds when angry. No method that is fitted on other people can remove all of that.
+
+# %%
+show(best.query("clips == 1"), "PP-SV", ["emotion"])
+
+# %% [markdown]
+# ## Tests
+#
+# The Protector's score less the rival's, paired by test speaker, with Holm's correction over the table.
+
+# %%
+decisive = judged[(judged["against"] != "outsider") & judged["attribute"].isin(["emotion", "speaker"])]
+pairs = {}
+for pool in (1, 10):
+    if (decisive["clips"] == pool).any():
+        own = by_speaker(decisive, ["method", "task"], pool)
+        rows = [key for key in own if key[0] in ("FS-VAE", "LEACE", "Label only")]
+        pairs |= {(*key, pool): (own["Protector", *key[1:]], own[key]) for key in rows}
+tests = paired_tests(pairs, ["method", "task", "attribute", "clips"])
+chapter.save(tests, "protector_tests")
+chapter.table(test_table(tests), digits=2)
+
+# %% [markdown]
+# ## The untouched fold
+#
+# The first fold's test speakers played no part in the design. Here they are alone.
+
+# %%
+first = headline(judged.query("fold == 0 and against != 'outsider'"), ["method", "task", "against"])
+first = first[first["method"].isin(["Unprotected", "FS-VAE", "Protector"])]
+chapter.save(first, "protector_first_fold")
+show(first, "PP-SER", ["speaker"])
+show(first.query("clips == 1"), "PP-SV", ["emotion"])
+
+# %% [markdown]
+# ## With the paper's attackers
+#
+# For comparison with [Table 1](baselines.ipynb), the Protector under that chapter's evaluators.
+
+# %%
+gentle = experiment.run(
+    on_both_tasks(Unprotected()) + on_both_tasks(Protector()), SINGLE_CLIP, ["emotion", "speaker"]
+)
+gentle = headline(gentle, ["method", "task"])
+chapter.save(gentle, "protector_single_clip")
+chapter.table(wide(gentle, "method", ["task", "metric"]))
+
+# %% [markdown]
+# ## On a small corpus
+#
+# The same experiment with only `small` training speakers in each fold and five for development. The
+# evaluators and attackers have only those speakers too.
+
+
+# %%
+def few(rows, count):
+    speakers = clips["speaker"].iloc[rows]
+    return rows[speakers.isin(np.random.default_rng(seed).permutation(sorted(set(speakers)))[:count])]
+
+
+if clips["speaker"].iloc[folds[0].train].nunique() > small:
+    thin = [
+        fold._replace(train=few(fold.train, small), development=few(fold.development, 5)) for fold in folds
+    ]
+    releases = on_both_tasks(Unprotected()) + on_both_tasks(Protector())
+    scarce = replace(experiment, folds=thin).run(releases, ALL, ["emotion", "speaker"])
+    scarce = headline(scarce.query("~informed and clips != 3"), ["method", "task"])
+    chapter.save(scarce, "protector_small")
+    own = scarce["attribute"] == scarce["task"].map(lambda task: TASKS[task][0])
+    scarce = scarce.assign(against=own.map({True: "kept", False: "outsider"}))[~own | (scarce["clips"] == 1)]
+    show(scarce, "PP-SER", ["speaker"])
+    show(scarce.query("clips == 1"), "PP-SV", ["emotion"])
+else:
+    chapter.note(
+        f"This corpus has no more than {small} training speakers, so the tables above are that case."
+    )
+
+# %% tags=["answer"]
+value = best.set_index(["task", "against", "attribute", "clips", "method"])["value"].sort_index()
+pool = best.query("attribute == 'speaker'")["clips"].max()
+wfs, eer = value["PP-SER", "kept", "emotion", 1], value["PP-SV", "kept", "speaker", 1]
+identity = value["PP-SER", "anyone", "speaker", pool]
+outsider, anyone = (value["PP-SV", against, "emotion", 1] for against in ("outsider", "anyone"))
+chapter.say(
+    f"Keeping the emotion, `Protector` has a WFS of **{wfs['Protector']:.1f}** (unprotected "
+    f"{wfs['Unprotected']:.1f}, FS-VAE {wfs['FS-VAE']:.1f}), and holds the strongest attacker with {pool} "
+    f"clip{'s' * int(pool > 1)} to an EER of **{identity['Protector']:.1f}** (FS-VAE {identity['FS-VAE']:.1f}, "
+    f"LEACE {identity['LEACE']:.1f}). It does so by releasing only a label; a plain classifier's label scores "
+    f"{wfs['Label only']:.1f} and {identity['Label only']:.1f}. With speakers known it reaches {wfs[KNOWN]:.1f} "
+    f"and {identity[KNOWN]:.1f}.\n\nKeeping the speaker, its EER is **{eer['Protector']:.1f}** (unprotected "
+    f"{eer['Unprotected']:.1f}, FS-VAE {eer['FS-VAE']:.1f}). The emotion's WFS falls to "
+    f"**{outsider['Protector']:.1f}** for an outsider (FS-VAE {outsider['FS-VAE']:.1f}), and to "
+    f"**{anyone['Protector']:.1f}** for the strongest informed attacker (FS-VAE {anyone['FS-VAE']:.1f})."
+)
+pooling = headline(scores[~kept], ["method", "task"])
+figure, axes = plt.subplots(1, 2, figsize=(8.5, 4.2))
+for ax, (task, (_, hide)) in zip(axes, TASKS.items(), strict=True):
+    rows = pooling.query("task == @task and attribute == @hide and (clips < 10 or attribute == 'speaker')")
+    for name, line in rows.groupby("method", sort=False):
+        draw_pooling(
+            ax, line, label=name, color=colour(name.split(",")[0]), linestyle=":" if name == KNOWN else "-"
+        )
+    chance_line(ax, rows["chance"].iloc[0])
+    ax.set_title(f"Hiding the {hide}: strongest attacker")
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+chapter.figure(
+    figure, "protector_pooling", alt="The strongest attacker's score on each method, by pooled clips."
+)

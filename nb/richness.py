@@ -1,0 +1,154 @@
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
+# %% [markdown]
+# # From a label to a reusable vector
+#
+# A label is safe, but nothing new can be learned from it. How much privacy does a richer vector cost, and
+# which method sells it cheapest?
+
+# %% tags=["parameters"]
+corpus = "demo"  # corpus folder or manifest
+results = "_build/results"  # folder for tables and figures
+quick = False  # small settings, for the demo book and the tests
+encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
+layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
+seed = 0  # seed of the folds and the models
+held_out = ""  # the emotion to keep out of fitting; empty: one beyond the paper's five, else the rarest
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from fsvae_core import FSVAE, InputError, Protector, embed
+from fsvae_core.book.chapter import Chapter, plain
+from fsvae_core.book.figures import chance_line, colour
+from fsvae_core.book.results import QUICK_NETWORKS, test_table
+from fsvae_core.data.splits import speaker_folds
+from fsvae_core.evaluation.attacks import OUTSIDERS
+from fsvae_core.evaluation.comparison import by_speaker, headline, paired_tests
+from fsvae_core.evaluation.experiment import Experiment, Release
+from fsvae_core.evaluation.statistics import ALPHA
+from fsvae_core.models.erasers import LEACE
+
+chapter = Chapter("richness")
+
+# %% [markdown]
+# ## Measuring richness
+#
+# One emotion is kept out of fitting. Richness is how well a classifier, trained afterwards on the released
+# vectors, tells that emotion from all the others among new speakers (UAR; chance is 50). Privacy is the
+# strongest outsider's speaker EER with ten clips a side.
+#
+# Each method has a dial: `richness` for the Protector, the unmasked dimensions for FS-VAE, and for LEACE the
+# number of principal components of its output, up to all of them, which is LEACE as published.
+
+# %%
+clips = chapter.corpus(all_emotions=True)
+counts = clips["emotion"].value_counts()
+chapter.require(len(counts) > 2, "This corpus has too few emotions to keep one out of fitting.")
+beyond = counts.drop(chapter.corpus()["emotion"].unique())
+held_out = held_out or (beyond.idxmax() if len(beyond) else counts.idxmin())
+if held_out not in counts:
+    raise InputError(f"`held_out` is {held_out!r}, but the corpus's emotions are {list(counts.index)}.")
+chapter.say(f"The emotion kept out of fitting is *{plain(held_out)}* ({counts[held_out]} clips).")
+
+labels = clips[["emotion", "speaker"]].assign(new=clips["emotion"] == held_out)
+folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+X = embed(clips["path"], encoder, layer)
+experiment = Experiment(X, labels, folds, fit_rows=~labels["new"].to_numpy())
+fsvae, task = FSVAE(seed=seed, **QUICK_NETWORKS if quick else {}), ("emotion", "speaker")
+stride = 2 if quick else 1
+releases = [
+    *(
+        Release(Protector(richness=r), *task, tags={"dial": r})
+        for r in (0, 0.1, 0.3, 0.45, 0.6, 0.8, 1)[::stride]
+    ),
+    *(Release(fsvae, *task, {"dimensions": k}, {"dial": k}) for k in (4, 8, 16, 32, 48, 64, 128)[::stride]),
+    *(
+        Release(LEACE(components=k), *task, tags={"dial": k or X.shape[1]})
+        for k in (8, 16, 32, 64, None)[::stride]
+    ),
+]
+scores = experiment.run(releases, OUTSIDERS, ["new", "speaker"])
+pool = scores.query("attribute == 'speaker'")["clips"].max()
+if pool < 10:
+    chapter.note("No speaker here has 20 clips, so the EER on this page is for single clips.")
+best = headline(scores, ["method", "dial"])
+points = pd.merge(
+    best.query("attribute == 'new' and clips == 1"),
+    best.query("attribute == 'speaker' and clips == @pool"),
+    on=["method", "dial"],
+    suffixes=(" richness", " EER"),
+)
+points = points.rename(columns={"value richness": "richness", "value EER": "EER"})
+points = points[["method", "dial", "richness", "low richness", "high richness", "EER", "low EER", "high EER"]]
+chapter.save(points, "richness")
+chapter.table(points.assign(dial=points["dial"].map("{:g}".format)))
+
+# %% [markdown]
+# ## At equal richness
+#
+# For each of a rival's settings, the Protector's curve is read at the same richness: each speaker's EER is
+# interpolated between the two settings on either side. A rival that is poorer than the strict Protector is
+# compared with the strict one; a rival that is richer than the richest, with the richest. The difference is
+# the Protector's EER less the rival's, so above zero favours the Protector.
+
+# %%
+own = by_speaker(scores.query("attribute == 'speaker'"), ["method", "dial"], pool).droplevel(
+    "attribute", axis=1
+)
+ours = points.query("method == 'Protector'")
+ours = ours[ours["richness"] == ours["richness"].cummax()]
+
+
+def protector_at(richness):
+    return own["Protector"][ours["dial"]].apply(
+        lambda eers: np.interp(richness, ours["richness"], eers), axis=1
+    )
+
+
+pairs = {
+    (rival.method, f"{rival.dial:g}", round(rival.richness, 1)): (
+        protector_at(rival.richness),
+        own[rival.method, rival.dial],
+    )
+    for rival in points.query("method != 'Protector'").itertuples()
+}
+tests = paired_tests(pairs, ["method", "dial", "richness"])
+chapter.save(tests, "richness_tests")
+chapter.table(test_table(tests), digits=2)
+
+
+# %% tags=["answer"]
+def tally(method):
+    rows = tests[tests["method"] == method]
+    clear = rows[rows["p_holm"] < ALPHA]["difference"]
+    return (
+        f"significantly more private than {method} at **{(clear > 0).sum()} of {len(rows)}** of its settings, "
+        f"and less private at {(clear < 0).sum()}"
+    )
+
+
+strict, rich = (points.query("method == 'Protector'").iloc[end] for end in (0, -1))
+chapter.say(
+    f"From strict to rich, the Protector's richness goes from {strict['richness']:.1f} to {rich['richness']:.1f} "
+    f"and the attacker's EER from {strict['EER']:.1f} to **{rich['EER']:.1f}**: richness is paid for in "
+    f"privacy. At equal richness it is {tally('FS-VAE')}; it is {tally('LEACE')}."
+)
+figure, ax = plt.subplots(figsize=(7, 4.2))
+for method, line in points.groupby("method", sort=False):
+    bars = [line["EER"] - line["low EER"], line["high EER"] - line["EER"]]
+    ax.errorbar(
+        line["richness"], line["EER"], bars, marker="o", elinewidth=0.8, color=colour(method), label=method
+    )
+chance_line(ax, 50)
+ax.set(xlabel="richness: UAR of the held-out emotion (%), richer →")
+ax.set(ylabel=f"speaker EER, pools of {pool} (%), more private →")
+ax.legend()
+chapter.figure(
+    figure, "richness", alt="Pooled speaker EER against richness for the Protector, FS-VAE and LEACE."
+)
