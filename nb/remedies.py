@@ -124,9 +124,9 @@ chapter.claims(claims)
 
 # %% tags=["answer"]
 chapter.say(
-    f"{origin}: **stratifying moves the speaker F1 by {lift.min():+.3f} to {lift.max():+.3f}**, of which "
-    f"{dropping.min():+.3f} to {dropping.max():+.3f} comes from dropping speakers with one row. It lowers the "
-    f"spread over splits in {(steadiness < 1).sum()} of {len(steadiness)} cells. {outcome.strip()}"
+    f"{origin}: **stratifying moves the speaker F1 by {lift.mean():+.3f} on average**, and merely leaving "
+    f"out speakers with one row moves it by {dropping.mean():+.3f}. Stratifying lowers "
+    f"the spread over splits in {(steadiness < 1).sum()} of {len(steadiness)} cells. {outcome.strip()}"
 )
 if not activations:
     chapter.note("The author's activations were not given (`activations`). The corpus's MFCCs stand in.")

@@ -269,8 +269,8 @@ for logged in printed("thesis-4.4-log").itertuples():
     found = searched.loc[key, list(GRID)].tolist() if len(searched) and key in searched.index else None
     if found == [*logged.column.split(), logged.value]:
         errata.append(
-            f"Table 4.4, {logged.row}: the grid picks ({described(searched)[key]}), as in the author's own log, "
-            f"not the printed ({described(replayed)[key]})."
+            f"Table 4.4, {logged.row}: the grid picks ({described(searched)[key]}), as in the author's "
+            f"own log, not the printed ({described(replayed)[key]})."
         )
 chapter.say("Confirmed here, from the arrays or by arithmetic:\n\n" + "\n".join(f"- {e}" for e in errata))
 
