@@ -1,6 +1,6 @@
 # ---
 # jupyter:
-#   fsvae: {after: all}
+#   fsvae: {after: [all, ledger, index]}
 #   kernelspec: {display_name: Python 3, language: python, name: python3}
 # ---
 

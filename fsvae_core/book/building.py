@@ -63,6 +63,7 @@ def build(
         if publish and only:
             _adopt_published(run, book, scripts)
             run.refresh(scripts)
+            only = [*only, *(name for name, script in scripts.items() if script.summary)]
         failures = run_jobs(select(run, scripts, only or scripts))
         if stale := [n for n, s in scripts.items() if finished(run.folder, n) and not run.up_to_date(s)]:
             print(f"Kept from an earlier run, and possibly out of date: {', '.join(stale)}.", file=sys.stderr)
