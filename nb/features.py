@@ -186,6 +186,12 @@ verdict = (
     else f"The selection rule prefers layer {best[1]} ({scored(best)}), whose total error is "
     f"{gap:.1f} points lower; the chapters keep the layer that their parameter names."
 )
+errors = development.loc[book.name, "total error"].drop(best[1])
+if close := [str(k) for k in errors.index[errors <= development.loc[best, "total error"] + 0.5]]:
+    others = (
+        f"layer {close[0]} is" if len(close) == 1 else f"layers {', '.join(close[:-1])} and {close[-1]} are"
+    )
+    verdict += f" It is a narrow win: {others} within half a point."
 chapter.say(
     f"**The book uses layer {layer} of {plain(book.name)}**: {scored(used)} "
     f"on development speakers, and {scored(used, 'test')} on the untouched test speakers. {verdict} "

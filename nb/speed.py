@@ -127,13 +127,15 @@ chapter.table(recording.rename(columns={"minutes": "minutes of audio", "GB": "pe
 # %% [markdown]
 # ## Training and scoring
 #
-# The peer of FS-VAE's training is a plain PyTorch loop that trains the same models one after another. The
-# peer of the equal error rate (EER) is scikit-learn's `roc_curve`, on generated scores.
+# The peer of FS-VAE's training is a plain PyTorch loop that trains the same models, the four ablations on one
+# fold, one after another. Only our side also chooses its masking thresholds. The peer of the equal error rate
+# (EER) is scikit-learn's `roc_curve`, on generated scores.
 
 # %%
 X = np.asarray(embed(clips["path"], encoder, layer))
-epochs, trials = (1, 100_000) if quick else (3, 10_000_000)
-training = measure(time_training, X, clips[["emotion", "speaker"]], epochs).iloc[0]
+epochs = 1 if quick else max(1, 250_000 // len(clips))  # about as many steps as the book's models take
+trials = 100_000 if quick else 10_000_000
+training = measure(time_training, X, clips[["emotion", "speaker"]], epochs, 1).iloc[0]
 eer = measure(time_eer, trials, 3).median()
 same_eer = abs(eer["value"] - eer["peer value"]) < 1e-9
 
@@ -194,8 +196,9 @@ if not quick:
 
 # %%
 sizes = [(300, 12)] if quick else [(33_262, 690), (332_620, 6_900)]
+tasks = TASKS[::3] if quick else TASKS  # the quick ones start without PyTorch
 # What gets audited is a method's output, which is no wider than FS-VAE's code.
-widths = {task: 16 if quick else 128 if task.startswith("audit") and not thorough else 768 for task in TASKS}
+widths = {task: 16 if quick else 128 if task.startswith("audit") and not thorough else 768 for task in tasks}
 growth = pd.concat(
     measure(time_growth, task, n, speakers, width, patience).assign(
         task=task, clips=n, speakers=speakers, dimensions=width
@@ -277,7 +280,7 @@ chapter.say(
 if runs["busy"].median() > 25:
     chapter.note(
         f"Other programs kept this machine {runs['busy'].median():.0f}% busy. That slows the stock loop "
-        "most, so these speed-ups flatter `embed`. Run again on an idle machine, with another `measurement` number."
+        "most, so these speed-ups flatter `embed`. Run again when it is idle, with a new `measurement`."
     )
 chapter.figure(
     figure,

@@ -10,6 +10,7 @@ import pytest
 import soundfile
 from encoder_samples import tiny_checkpoint, write_clips
 
+from fsvae_core.benchmark import growth
 from fsvae_core.benchmark.lengths import join_clips
 from fsvae_core.benchmark.measuring import measured, run
 from fsvae_core.benchmark.peers import time_eer
@@ -61,3 +62,8 @@ def test_joined_recordings_are_the_clips_in_turn(tmp_path):
     a, b = (soundfile.read(path)[0] for path in paths)
     (recording,) = join_clips(paths, 2, 1, tmp_path)
     np.testing.assert_allclose(soundfile.read(recording)[0], np.r_[a, b, a, b][:32000], atol=1e-4)
+
+
+@pytest.mark.parametrize("task", growth.TASKS)
+def test_every_growth_task_accepts_the_generated_vectors(task):
+    assert 0 < growth._seconds(task, 300, 12, 16) < 60
