@@ -41,7 +41,8 @@ def _store(result: Any, seconds: float, path: Path) -> None:
     elif isinstance(result, np.ndarray):
         result = {"__array__": result}
     with atomic_write(path, private=True) as temporary:
-        np.savez(temporary, allow_pickle=False, __seconds__=seconds, **result)
+        # Last, so that an archive whose index has lost its end cannot pass for whole.
+        np.savez(temporary, allow_pickle=False, **result, __seconds__=seconds)
 
 
 def _fetch(path: Path) -> Any:

@@ -140,7 +140,7 @@ verdicts = [
         "claim": "Without the two losses, the score vectors overlap heavily",
         "verdict": "holds" if overlapping.all() else "inconclusive" if overlapping.any() else "does not hold",
         "test": "in every fold, their cosine is above 0.5 with neither loss and below it with both",
-        "evidence": f"mean cosine {cosines['neither'].mean():.2f} with neither, {cosines['both'].mean():.2f} with both",
+        "evidence": "mean cosine {neither:.2f} with neither, {both:.2f} with both".format(**cosines.mean()),
     },
 ]
 chapter.claims(verdicts)
@@ -151,18 +151,19 @@ changed = (tests["p_holm"] < ALPHA).groupby(tests["losses"]).sum()
 chapter.say(
     f"The cosine between the two score vectors is {cosines['neither'].mean():.2f} with neither loss, "
     f"{cosines['diversity'].mean():.2f} with the diversity loss, {cosines['attention'].mean():.2f} with the "
-    f"attention penalty and {cosines['both'].mean():.2f} with both. Of the table's four scores, dropping both "
-    f"losses changes **{changed['neither']}** significantly, dropping the attention penalty "
+    f"attention penalty and {cosines['both'].mean():.2f} with both. Of the table's four scores, dropping "
+    f"both losses changes **{changed['neither']}** significantly, dropping the attention penalty "
     f"**{changed['diversity']}**, and dropping the diversity loss **{changed['attention']}**."
 )
-figure, axes = plt.subplots(1, 4, figsize=(8.5, 2.6), sharey=True)
+figure, axes = plt.subplots(1, 4, figsize=(8.5, 2.9), sharey=True)
 for ax, ((task, attribute), sign) in zip(axes, CELLS.items(), strict=True):
     rows = best.query("task == @task and attribute == @attribute")
     ax.hlines(rows["losses"], rows["low"], rows["high"], color=colour("FS-VAE"))
     ax.plot(rows["value"], rows["losses"], "o", color=colour("FS-VAE"))
     chance_line(ax, rows["chance"].mean(), vertical=True)
     ax.set(title=f"{task} {METRICS[attribute]}", xlabel=f"%, {'higher' if sign > 0 else 'lower'} is better")
-axes[0].legend(loc="center")
+    ax.margins(y=0.15)
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower right")
 chapter.figure(
     figure, "ablation", alt="The four scores of FS-VAE with each combination of its two extra losses."
 )

@@ -41,7 +41,7 @@ chapter = Chapter("attackers")
 # | --- | --- |
 # | Linear, MLP, nearest neighbours, boosted trees | Other speakers' released vectors, with labels |
 # | Cosine, whitened cosine, LDA, PLDA, network | The same, and decide whether two sides have one speaker |
-# | …unseen speakers | Only speakers that the protector was not fitted on, from whom nothing was erased exactly |
+# | …unseen speakers | Only speakers that the protector was not fitted on |
 # | …speaker mean removed (informed) | Know which clips share a speaker, and subtract their mean |
 # | Own clips (informed) | Half of each target's own released clips, with labels |
 #
@@ -88,7 +88,8 @@ outsider = identity[~identity["informed"]].groupby("clips")["value"].min()
 gender = reports["PP-SER"].query("attribute == 'gender' and metric == 'UAR' and clips == 1")["value"]
 text = (
     f"An outsider's speaker EER is {outsider[1]:.1f} on single clips and **{outsider.iloc[-1]:.1f}** with "
-    f"{outsider.index[-1]} on each side; the strongest attacker of all reaches {identity['value'].min():.1f}. "
+    f"{outsider.index[-1]} on each side; the strongest attacker of all reaches "
+    f"{identity['value'].min():.1f}. "
 )
 if len(gender):
     text += f"One clip gives the gender with a balanced accuracy of **{gender.max():.1f}** (chance is 50). "

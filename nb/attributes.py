@@ -66,7 +66,7 @@ for count in range(3, labels.shape[1] + 1):
 best = headline(pd.concat(tables), ["fitted", "keep", "hide", "method"])
 whole = best["attribute"].map(advantage(unprotected).set_axis(unprotected["attribute"]))
 # A share of next to nothing would be noise.
-best["share"] = 100 * advantage(best) / whole.where(whole > 5)
+best["share"] = 100 * advantage(best).clip(lower=0) / whole.where(whole > 5)
 best["role"] = (best["attribute"] == best["keep"]).map({True: "kept", False: "leaked"})
 chapter.save(best, "attributes")
 

@@ -225,8 +225,8 @@ clear = signed[signed["p_holm"] < ALPHA]
 counts = verdicts["verdict"].value_counts()
 chapter.say(
     f"Of {len(signed)} comparisons with a baseline on the two tasks, FS-VAE is significantly better in "
-    f"**{(clear['lead'] > 0).sum()}** and significantly worse in **{(clear['lead'] < 0).sum()}**. Its closest "
-    f"rival is {label(merits.idxmax())}. Of the paper's {len(verdicts)} claims about this table, "
+    f"**{(clear['lead'] > 0).sum()}** and significantly worse in **{(clear['lead'] < 0).sum()}**. Its "
+    f"closest rival is {label(merits.idxmax())}. Of the paper's {len(verdicts)} claims about this table, "
     f"{counts.get('holds', 0)} hold here, {counts.get('does not hold', 0)} do not, and "
     f"{counts.get('inconclusive', 0)} are inconclusive. Each point below is one threshold; "
     "[the next chapter](masking.ipynb) draws the whole curves."

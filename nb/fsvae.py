@@ -74,7 +74,7 @@ chapter.table(table.reset_index())
 # ## Fold by fold
 #
 # The defaults that the paper leaves open were chosen on the first fold's training and development speakers.
-# Its test speakers played no part in any choice, so fold 1 is the untouched result.
+# No setting was chosen on its test speakers, so fold 1 is the untouched result.
 
 # %%
 pooled = scores[scores["speaker"].isna()].merge(best[["method", "task", "attribute", "attacker", "metric"]])

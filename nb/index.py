@@ -37,10 +37,10 @@ chapter.require(
 # | To | Read |
 # | --- | --- |
 # | See every claim and its verdict | [The ledger](ledger.ipynb) |
-# | Follow the FS-VAE paper | [The method](method.ipynb), [Table 1](baselines.ipynb), [Figure 2](masking.ipynb) |
+# | Follow the FS-VAE paper | [The method](method.ipynb), [its Table 1](baselines.ipynb) |
 # | Follow the thesis | [The replay](replay.ipynb), [the grounded model](grounded.ipynb) |
-# | See what holds against real attackers | [The attackers](attackers.ipynb), [the protector](protector.ipynb) |
-# | Protect your own recordings | [Protecting](../manual/protecting.md), [threat model](../manual/threat-model.md) |
+# | Go beyond the papers | [The attackers](attackers.ipynb), [the protector](protector.ipynb) |
+# | Protect your own recordings | [Protecting your recordings](../manual/protecting.md) |
 # | Run the book on your corpus | [Corpora](../manual/corpora.md), [running](../manual/running.md) |
 
 # %% tags=["answer"]
@@ -51,11 +51,11 @@ wfs, counts = value["PP-SER", "kept", "emotion", 1], claims["verdict"].value_cou
 chapter.say(
     f"On {plain(load_corpus(corpus).attrs['name'])}, FS-VAE raises the best attacker's speaker error rate on "
     f"one clip from {one['Unprotected']:.0f}% to {one['FS-VAE']:.0f}% (50% is guessing). With {pool} "
-    f"clip{'s' * int(pool > 1)} it is **{many['FS-VAE']:.0f}%**. This book's `Protector`, which at its strictest "
-    f"releases only a label, holds that attacker to **{many['Protector']:.0f}%**, with an emotion F1 of "
-    f"{wfs['Protector']:.0f}% against {wfs['Unprotected']:.0f}% unprotected. Of the two works' {len(claims)} "
-    f"claims, {counts.get('holds', 0)} hold, {counts.get('does not hold', 0)} do not and "
-    f"{counts.get('inconclusive', 0)} are inconclusive: see [the ledger](ledger.ipynb)."
+    f"clip{'s' * int(pool > 1)} it is **{many['FS-VAE']:.0f}%**. This book's `Protector`, which at its "
+    f"strictest releases only a label, holds that attacker to **{many['Protector']:.0f}%**, with an "
+    f"emotion F1 of {wfs['Protector']:.0f}% against {wfs['Unprotected']:.0f}% unprotected. Of the two "
+    f"works' {len(claims)} claims, {counts.get('holds', 0)} hold, {counts.get('does not hold', 0)} do not "
+    f"and {counts.get('inconclusive', 0)} are inconclusive: see [the ledger](ledger.ipynb)."
 )
 best = best[~best["method"].str.contains("known") & (best["against"] != "outsider")]
 pooled = (best["task"] == "PP-SER") & (best["attribute"] == "speaker")

@@ -44,10 +44,11 @@ name = load_corpus(corpus).attrs["name"]
 if "MSP-Podcast" not in name:
     chapter.note(
         f"**This is not the paper's experiment.** It used MSP-Podcast and the last layer of `wav2vec2-base`; "
-        f"this run uses {plain(name)} and [the checkpoint and layer of this book](features.ipynb), and LR-VAE "
-        "is a reconstruction. A claim that holds here has carried over to other data. One that does not is "
-        "not thereby wrong for the paper's data: it is not general, or depends on details that the paper "
-        "leaves open. With a licence for MSP-Podcast you can [run the paper's own setting](../manual/corpora.md)."
+        f"this run uses {plain(name)} and [the checkpoint and layer of this book](features.ipynb), and "
+        "LR-VAE is a reconstruction. A claim that holds here has carried over to other data. One that "
+        "does not is not thereby wrong for the paper's data: it is not general, or depends on details "
+        "that the paper leaves open. With a licence for MSP-Podcast you can [run the paper's own "
+        "setting](../manual/corpora.md)."
     )
 columns = ["source", "claim", "verdict", "evidence"]
 chapter.table(claims.loc[work == "FS-VAE", columns])

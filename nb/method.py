@@ -77,10 +77,10 @@ chapter = Chapter("method")
 # - **One mask for all clips.** Scores are averaged over the batch, and frozen as the mean over the training
 #   set. A mask that changed from clip to clip would itself leak.
 # - **Means, not sums.** Both parts of equation 1 are averaged over dimensions, so that they are of the same
-#   size as the other terms.
+#   size as the other terms, and weighted by `reconstruction` and `divergence`.
 # - **The masking threshold** decides the result, as scores saturate near 0 and 1. It is tuned as a number of
-#   dimensions: the fewest, of twelve candidates from 4 to 128, that keep a linear evaluator on the development
-#   speakers within `tolerance` points of its best score for the kept attribute.
+#   dimensions: the fewest, of twelve candidates from 4 to 128, that keep a linear evaluator on the
+#   development speakers within `tolerance` points of its best score for the kept attribute.
 #
 # These are the defaults of `FSVAE()`. [The departures](../departures.md) say where each came from.
 
@@ -117,17 +117,17 @@ chapter.table(
 )
 
 # %% [markdown]
-# For each latent dimension, the figure sets its score against the share of its variance that the attribute
+# For each latent dimension, the figure sets its score against the variance that the attribute
 # explains among new speakers. Dimensions that hold an attribute should be on the right.
 
 # %% tags=["hide-input"]
 code = pd.DataFrame(model.encode(X[new]))
 figure, axes = plt.subplots(1, 2, figsize=(7.5, 2.9), sharey=True)
 for ax, name in zip(axes, labels, strict=True):
-    explained = code.groupby(labels[name].to_numpy()[new]).transform("mean").var() / code.var()
+    explained = code.groupby(labels[name].to_numpy()[new]).transform("mean").var()
     ax.plot(model.scores_[name], explained, "o", alpha=0.6)
     ax.set(title=f"{name} (synthetic vectors)", xlabel=f"{name} score")
-axes[0].set_ylabel("share of variance explained")
+axes[0].set_ylabel("variance explained")
 chapter.figure(
     figure, "method_planted", alt="Each dimension's score against how much of the attribute it holds."
 )

@@ -109,6 +109,8 @@ def show(rows, task, attributes):
 # ## Keep the emotion, hide the speaker
 #
 # Every number should be high. "Anyone" is the strongest of all attackers, the informed ones included.
+# Removing a speaker's own mean makes their pools slightly unlike each other, which can push an EER past 50;
+# read that as chance, not as better than chance.
 
 # %%
 show(best, "PP-SER", ["speaker"])
@@ -127,7 +129,8 @@ else:
 # ## Keep the speaker, hide the emotion
 #
 # Every number should be low. The strongest attacker here usually holds labelled clips of the target, and
-# learns how that one person sounds when angry. No method that is fitted on other people can remove all of that.
+# learns how that one person sounds when angry. No method that is fitted on other people can remove all of
+# that.
 
 # %%
 show(best.query("clips == 1"), "PP-SV", ["emotion"])
@@ -213,18 +216,20 @@ outsider, anyone = (value["PP-SV", against, "emotion", 1] for against in ("outsi
 chapter.say(
     f"Keeping the emotion, `Protector` has a WFS of **{wfs['Protector']:.1f}** (unprotected "
     f"{wfs['Unprotected']:.1f}, FS-VAE {wfs['FS-VAE']:.1f}), and holds the strongest attacker with {pool} "
-    f"clip{'s' * int(pool > 1)} to an EER of **{identity['Protector']:.1f}** (FS-VAE {identity['FS-VAE']:.1f}, "
-    f"LEACE {identity['LEACE']:.1f}). It does so by releasing only a label; a plain classifier's label scores "
-    f"{wfs['Label only']:.1f} and {identity['Label only']:.1f}. With speakers known it reaches {wfs[KNOWN]:.1f} "
-    f"and {identity[KNOWN]:.1f}.\n\nKeeping the speaker, its EER is **{eer['Protector']:.1f}** (unprotected "
-    f"{eer['Unprotected']:.1f}, FS-VAE {eer['FS-VAE']:.1f}). The emotion's WFS falls to "
-    f"**{outsider['Protector']:.1f}** for an outsider (FS-VAE {outsider['FS-VAE']:.1f}), and to "
-    f"**{anyone['Protector']:.1f}** for the strongest informed attacker (FS-VAE {anyone['FS-VAE']:.1f})."
+    f"clip{'s' * int(pool > 1)} to an EER of **{identity['Protector']:.1f}** (FS-VAE "
+    f"{identity['FS-VAE']:.1f}, LEACE {identity['LEACE']:.1f}). It does so by releasing only a label; a "
+    f"plain classifier's label scores {wfs['Label only']:.1f} and {identity['Label only']:.1f}. With "
+    f"speakers known it reaches {wfs[KNOWN]:.1f} and {identity[KNOWN]:.1f}.\n\nKeeping the speaker, its "
+    f"EER is **{eer['Protector']:.1f}** (unprotected {eer['Unprotected']:.1f}, FS-VAE "
+    f"{eer['FS-VAE']:.1f}). The emotion's WFS falls to **{outsider['Protector']:.1f}** for an outsider "
+    f"(FS-VAE {outsider['FS-VAE']:.1f}), and to **{anyone['Protector']:.1f}** for the strongest informed "
+    f"attacker (FS-VAE {anyone['FS-VAE']:.1f})."
 )
 pooling = headline(scores[~kept], ["method", "task"])
 figure, axes = plt.subplots(1, 2, figsize=(8.5, 4.2))
 for ax, (task, (_, hide)) in zip(axes, TASKS.items(), strict=True):
-    rows = pooling.query("task == @task and attribute == @hide and (clips < 10 or attribute == 'speaker')")
+    rows = pooling[(pooling["task"] == task) & (pooling["attribute"] == hide)]
+    rows = rows.query("clips < 10 or attribute == 'speaker'")  # half a speaker's clips rarely fill ten
     for name, line in rows.groupby("method", sort=False):
         draw_pooling(
             ax, line, label=name, color=colour(name.split(",")[0]), linestyle=":" if name == KNOWN else "-"

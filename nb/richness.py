@@ -128,16 +128,16 @@ def tally(method):
     rows = tests[tests["method"] == method]
     clear = rows[rows["p_holm"] < ALPHA]["difference"]
     return (
-        f"significantly more private than {method} at **{(clear > 0).sum()} of {len(rows)}** of its settings, "
-        f"and less private at {(clear < 0).sum()}"
+        f"significantly more private than {method} at **{(clear > 0).sum()} of {len(rows)}** of its "
+        f"settings, and less private at {(clear < 0).sum()}"
     )
 
 
 strict, rich = (points.query("method == 'Protector'").iloc[end] for end in (0, -1))
 chapter.say(
-    f"From strict to rich, the Protector's richness goes from {strict['richness']:.1f} to {rich['richness']:.1f} "
-    f"and the attacker's EER from {strict['EER']:.1f} to **{rich['EER']:.1f}**: richness is paid for in "
-    f"privacy. At equal richness it is {tally('FS-VAE')}; it is {tally('LEACE')}."
+    f"From strict to rich, the Protector's richness goes from {strict['richness']:.1f} to "
+    f"{rich['richness']:.1f} and the attacker's EER from {strict['EER']:.1f} to **{rich['EER']:.1f}**: "
+    f"richness is paid for in privacy. At equal richness it is {tally('FS-VAE')}; it is {tally('LEACE')}."
 )
 figure, ax = plt.subplots(figsize=(7, 4.2))
 for method, line in points.groupby("method", sort=False):

@@ -48,8 +48,8 @@ chapter = Chapter("sequences")
 # tuned again, and one mask serves all frames.
 #
 # It can release the pooled code or the whole masked sequence. The sequence is read by the pooled code's
-# attackers, and by the same attackers on two richer views: statistics over time (mean, spread, extremes, speed
-# of change and length), and the embedding of a small x-vector network trained on the masked frames.
+# attackers, and by the same attackers on two richer views: statistics over time (mean, spread, extremes,
+# speed of change and length), and the embedding of a small x-vector network trained on the masked frames.
 
 # %%
 clips = chapter.corpus()
@@ -101,11 +101,11 @@ wfs, identity, emotion = value["PP-SER", "emotion"], value["PP-SER", "speaker"],
 chapter.say(
     f"With learned pooling the kept emotion's WFS is **{wfs[POOLED]:.1f}** and the hidden speaker's EER "
     f"{identity[POOLED]:.1f}, against {wfs[MEAN]:.1f} and {identity[MEAN]:.1f} for the mean. An attacker who "
-    f"sees the whole masked sequence gets that EER to **{identity[WHOLE]:.1f}**, and the hidden emotion's WFS "
-    f"from {emotion[POOLED]:.1f} to **{emotion[WHOLE]:.1f}**. The adversaries only ever saw the pooled code, so "
-    "nothing in training guards the frames."
+    f"sees the whole masked sequence gets that EER to **{identity[WHOLE]:.1f}**, and the hidden emotion's "
+    f"WFS from {emotion[POOLED]:.1f} to **{emotion[WHOLE]:.1f}**. The adversaries only ever saw the "
+    "pooled code, so nothing in training guards the frames."
 )
-figure, axes = plt.subplots(1, 4, figsize=(9, 2.3), sharey=True)
+figure, axes = plt.subplots(1, 4, figsize=(9, 2.6), sharey=True)
 for ax, ((task, attribute), rows) in zip(axes, single.groupby(["task", "attribute"]), strict=True):
     ax.hlines(rows["method"], rows["low"], rows["high"])
     ax.plot(rows["value"], rows["method"], "o")
@@ -114,7 +114,8 @@ for ax, ((task, attribute), rows) in zip(axes, single.groupby(["task", "attribut
         "kept" if attribute == TASKS[task][0] else "hidden",
         "higher" if task == "PP-SER" else "lower",
     )
-    ax.set(title=f"{task}, {role}", xlabel=f"{METRICS[attribute]} (%), {better} is better")
+    ax.set(title=f"{task}, {role}", xlabel=f"{METRICS[attribute]} (%)\n{better} is better")
+    ax.margins(y=0.2)
 chapter.figure(
     figure, "sequences", alt="Utility and privacy of mean pooling, learned pooling and whole sequences."
 )

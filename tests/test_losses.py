@@ -11,8 +11,9 @@ from fsvae_core.models.vae import label_loss
 def test_vae_loss_is_squared_error_plus_the_divergence_that_torch_computes():
     mean, log_variance = torch.tensor([[0.5, -1.0]]), torch.tensor([[0.3, -2.0]])
     divergence = kl_divergence(Normal(mean, (log_variance / 2).exp()), Normal(0.0, 1.0)).mean()
-    loss = vae_loss(torch.tensor([[1.0, 2.0, 3.0]]), torch.tensor([[1.0, 0.0, 2.0]]), mean, log_variance)
-    assert loss.item() == pytest.approx(5 / 3 + divergence.item())
+    parts = torch.tensor([[1.0, 2.0, 3.0]]), torch.tensor([[1.0, 0.0, 2.0]]), mean, log_variance
+    assert vae_loss(*parts).item() == pytest.approx(5 / 3 + divergence.item())
+    assert vae_loss(*parts, (3, 2)).item() == pytest.approx(5 + 2 * divergence.item())
 
 
 def test_a_score_at_the_threshold_is_important():

@@ -12,7 +12,6 @@ from fsvae_core.data.labels import class_codes
 from fsvae_core.data.splits import speaker_folds
 from fsvae_core.models.fsvae import FSVAE, ScoringHeads
 from fsvae_core.models.training import device
-from fsvae_core.models.vae import Vae
 from fsvae_core.pool import map_jobs, worker_count
 
 
@@ -27,7 +26,7 @@ def _plain_loop(model: FSVAE, X: np.ndarray, labels: pd.DataFrame, development: 
     codes = torch.tensor(
         np.stack([class_codes(column[rows]) for _, column in labels.items()]), device=device()
     )
-    vae = Vae(x.shape[1], model.hidden, model.latent, model.dropout).to(device())
+    vae = model.new_vae(x.shape[1]).to(device())
     heads = ScoringHeads(model, (codes.amax(dim=1) + 1).tolist()).to(device())
     parameters = [*vae.parameters(), *heads.parameters()]
     optimiser = torch.optim.Adam(parameters, model.learning_rate, weight_decay=model.weight_decay)

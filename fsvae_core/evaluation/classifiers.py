@@ -122,10 +122,7 @@ def personal_scores(
     prior = np.log(np.bincount(codes[train]) / len(train))
     scores = np.empty((len(attacked), classes))
     for speaker in np.unique(speakers[attacked]):
-        own, wanted = (
-            known[speakers[known] == speaker],
-            speakers[attacked] == speaker,
-        )
+        own, wanted = known[speakers[known] == speaker], speakers[attacked] == speaker
         usual = offsets + (Z[own] - offsets[codes[own]]).sum(axis=0) / max(len(own), 1)
         members = np.eye(classes)[codes[own]].T
         counts = members.sum(axis=1, keepdims=True)

@@ -83,7 +83,7 @@ def summary(table: pd.DataFrame) -> str:
     """One plain sentence for each attribute of an audit, on its strongest attacker."""
     lines = [_sentence(str(attribute), rows) for attribute, rows in table.groupby("attribute", sort=False)]
     lines += [
-        f"{attribute} could not be audited: it needs two classes that occur among both training and test speakers."
+        f"{attribute} could not be audited: training and test speakers do not share two of its classes."
         for attribute in table.attrs.get("skipped", [])
     ]
     return "\n".join(lines)

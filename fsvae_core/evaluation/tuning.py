@@ -15,7 +15,7 @@ from fsvae_core.models.method import Method
 # A method is tuned on the first of these settings that it has.
 GRIDS: dict[str, tuple[float | None, ...]] = {
     "adversary": (0.1, 0.3, 1.0),
-    "dropout": (0.05, 0.15, 0.3),
+    "dropout": (0.1, 0.2, 0.4),
     "components": (16, 64, None),
     "share": (0.05, 0.15, 0.3),
     "spread": (0.5, 1.0, 2.0),

@@ -38,7 +38,8 @@ class LatentMethod(Method):
     """Latent size, learning rate, batch size and weight decay default to the paper's.
 
     `epochs=None` trains for about 1,400 steps, and 8 epochs at least. `tolerance` is the utility, in points
-    of WFS or EER on development speakers, that masking may cost.
+    of WFS or EER on development speakers, that masking may cost. `reconstruction` and `divergence`
+    weight the two parts of equation 1.
     """
 
     tunes: ClassVar[bool] = True
@@ -50,7 +51,9 @@ class LatentMethod(Method):
     weight_decay: float = 1e-6
     epochs: int | None = None
     hidden: int = 512
-    dropout: float = 0.15
+    dropout: float = 0.2
+    reconstruction: float = 0.5
+    divergence: float = 3.0
     tolerance: float = 2.0
 
     def __post_init__(self) -> None:
@@ -85,9 +88,12 @@ class LatentMethod(Method):
             weight_decay=self.weight_decay,
         )
 
+    def new_vae(self, inputs: int) -> Vae:
+        return Vae(inputs, self.hidden, self.latent, self.dropout, (self.reconstruction, self.divergence))
+
     def _train_vae(self, x: Tensor, codes: Tensor, heads: nn.Module) -> Vae:
         """Minimise equation 1 plus `heads(z, codes)`."""
-        vae = Vae(x.shape[-1], self.hidden, self.latent, self.dropout)
+        vae = self.new_vae(x.shape[-1])
 
         def batch_loss(rows: Tensor) -> Tensor:
             z, loss = vae(x[rows])

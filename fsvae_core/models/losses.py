@@ -5,10 +5,16 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def vae_loss(x: Tensor, reconstruction: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
-    """Equation 1. Both parts are means over dimensions: as sums they drown the other losses."""
+def vae_loss(
+    x: Tensor,
+    reconstruction: Tensor,
+    mean: Tensor,
+    log_variance: Tensor,
+    weights: tuple[float, float] = (1, 1),
+) -> Tensor:
+    """Equation 1. Its two parts are weighted means over dimensions: as sums they drown the other losses."""
     divergence = 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance)
-    return functional.mse_loss(reconstruction, x) + divergence.mean()
+    return weights[0] * functional.mse_loss(reconstruction, x) + weights[1] * divergence.mean()
 
 
 def important(scores: Tensor, threshold: float) -> Tensor:

@@ -15,7 +15,6 @@ from fsvae_core.models.fsvae import FSVAE, ScoringHeads
 from fsvae_core.models.latent import run_mlp, weights
 from fsvae_core.models.method import Names, State
 from fsvae_core.models.training import device, mlp, seeded
-from fsvae_core.models.vae import Vae
 
 
 class PackedFrames:
@@ -56,7 +55,7 @@ class SequenceFSVAE(FSVAE):
         return self
 
     def _train_on_frames(self, packed: PackedFrames, codes: Tensor, classes: list[int]) -> State:
-        vae = Vae(packed.frames.shape[1], self.hidden, self.latent, self.dropout)
+        vae = self.new_vae(packed.frames.shape[1])
         attention, heads = mlp(self.latent, self.latent // 2, 1), ScoringHeads(self, classes)
 
         def pooled(rows: Tensor) -> tuple[Tensor, Tensor]:

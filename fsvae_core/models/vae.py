@@ -14,16 +14,18 @@ from fsvae_core.models.training import drop, mlp
 class Vae(nn.Module):
     """The encoder gives each latent dimension's mean, then its log variance."""
 
-    def __init__(self, inputs: int, hidden: int, latent: int, dropout: float) -> None:
+    def __init__(
+        self, inputs: int, hidden: int, latent: int, dropout: float, weights: tuple[float, float]
+    ) -> None:
         super().__init__()
         self.encoder, self.decoder = mlp(inputs, hidden, 2 * latent), mlp(latent, hidden, inputs)
-        self.dropout = dropout
+        self.dropout, self.weights = dropout, weights
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """A sampled code, and equation 1."""
         mean, log_variance = self.encoder(drop(x, self.dropout)).float().chunk(2, dim=-1)
         z = mean + torch.randn_like(mean) * (0.5 * log_variance).exp()
-        return z, vae_loss(x, self.decoder(z), mean, log_variance)
+        return z, vae_loss(x, self.decoder(z), mean, log_variance, self.weights)
 
 
 def label_loss(logits: Tensor, codes: Tensor) -> Tensor:

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from planted import planted
+from safetensors.numpy import save_file
+
+from fsvae_core import InputError, load
+from fsvae_core.files import read_result
+from fsvae_core.models.registry import METHODS
+
+SAVED = Path(__file__).with_name("saved_models")
+X = planted(speakers=2, clips=2, width=12, seed=9)[0]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_models_of_format_1_still_open_and_give_the_same_vectors(name):
+    model, expected = (
+        load(SAVED / "format-1" / f"{name}.safetensors"),
+        read_result(SAVED / "format-1" / "outputs.csv"),
+    )
+    vectors = [X[:2], X[1:]] if name == "Sequence FS-VAE" else X
+    for keep, hide in [("emotion", "speaker"), ("speaker", "emotion")]:
+        found = model.transform(vectors, keep, hide)
+        np.testing.assert_allclose(
+            found.ravel(), expected.query("method == @name and keep == @keep")["value"], atol=1e-3
+        )
+
+
+def test_a_damaged_file_is_refused(tmp_path):
+    whole = (SAVED / "format-1" / "Protector.safetensors").read_bytes()
+    for damaged in [
+        b"",
+        b"not a model",
+        whole[:-9],
+        whole[:-1] + b"\x7f",
+        whole.replace(b"emotion", b"emotiOn"),
+    ]:
+        (tmp_path / "model").write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            load(tmp_path / "model")
+
+
+def test_a_newer_a_foreign_and_a_missing_file_are_named_as_such(tmp_path):
+    save_file({"weights": X}, tmp_path / "newer", {"fsvae_format": "2"})
+    save_file({"weights": X}, tmp_path / "foreign")
+    for name, cause in [
+        ("newer", "newer release"),
+        ("foreign", "not an fsvae model"),
+        ("missing", "no such"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            load(tmp_path / name)
