@@ -171,6 +171,11 @@ chapter.say(
         else f"Layer {best['layer']} has the best mean of the two, by {best['mean'] - used['mean']:.3f}."
     )
 )
+if book.name.endswith("-960h"):
+    chapter.note(
+        "This checkpoint was fine-tuned for transcription, which needs neither the speaker nor the emotion. "
+        "The last layer of the paper's `facebook/wav2vec2-base` may keep more of both."
+    )
 chapter.figure(
     figure,
     "layers_probes",
