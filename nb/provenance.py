@@ -43,6 +43,8 @@ chapter.say(
     f"{clips['emotion'].nunique()} emotions; the [corpus chapter](corpus.ipynb) describes them."
 )
 chapter.table(grouped(lambda record: [(record["hardware"],)], ["Hardware"]))
+if quick:
+    chapter.note("Quick settings override some of the checkpoints and sizes below.")
 
 # %% [markdown]
 # ## Checkpoints
@@ -85,8 +87,8 @@ times = pd.DataFrame(
     {
         "Chapter": name,
         "Wall time (s)": record["seconds"],
-        "Cached steps: results used, CPU time when cold": "; ".join(
-            f"{step}: {total['entries']}, {total['seconds']:,.0f} s"
+        "Cached steps: CPU time when cold (results used)": "; ".join(
+            f"{step}: {total['seconds']:,.0f} s ({total['entries']})"
             for step, total in record["steps"].items()
         )
         or None,

@@ -68,6 +68,8 @@ def read_site(html):
             page["faults"] += events
             events.clear()
             for fault, pattern in IN_PROSE.items():
+                if fault == "unresolved number" and path.parent.name == "manual":
+                    continue  # it computes nothing, and may speak of NaN samples
                 page["faults"] += [f"{fault} {match[0]}" for match in re.finditer(pattern, page["prose"])]
     for page in pages.values():
         for link in map(urlsplit, set(page["links"])):

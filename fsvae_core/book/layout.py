@@ -51,7 +51,7 @@ def _fold(cell: NotebookNode) -> str:
     """What a folded cell is called; empty for the experiment's own code, which stays open."""
     if {"parameters", INJECTED} & set(tags(cell)) or "Chapter(" in cell.source:
         return "parameters and set-up"
-    if {"answer", "hide-input"} & set(tags(cell)) or "chapter.figure(" in cell.source:
+    if {"answer", "hide-input"} & set(tags(cell)) or re.search(r"chapter\.(figure|claims)\(", cell.source):
         return "code"
     try:
         return "code" if all(map(_only_reports, ast.parse(cell.source).body)) else ""
