@@ -77,12 +77,13 @@ def test_pages_put_the_answer_first_keep_labels_as_text_and_pass_the_browsers_ch
 
 
 def test_publishing_repeats_only_what_changed_and_leaves_no_path_or_stale_file(pair):
+    write_script(pair, "summary", header="{after: all}")
     data = pair / "private folder" / "data.txt"
     data.parent.mkdir()
     data.write_text("one")
     book, command = pair / "book", ["book", "--publish", "--corpus", "demo", "-p", f"data={data}"]
     fsvae(pair, *command)
-    assert executed(pair) == ["first", "second"]
+    assert executed(pair) == ["first", "second", "summary"]
     before = contents(book)
     assert before["results/second.csv"] == b"value\n3\n" and before["results/first.csv"].endswith(
         b"2,data.txt\n"
@@ -100,7 +101,7 @@ def test_publishing_repeats_only_what_changed_and_leaves_no_path_or_stale_file(p
 
     edit(pair / "nb/first.py", "A [broken link](nowhere.md).", "The question.")
     news = fsvae(pair, *command, "size=5", "--only", "first", "--output", "fresh")
-    assert executed(pair) == ["first"] and "possibly out of date: second" in news
+    assert executed(pair) == ["first", "summary"] and "possibly out of date: second" in news
     after = contents(book)
     assert set(after) ^ set(before) == {"results/figures/size-1.png", "results/figures/size-5.png"}
     assert after["chapters/second.ipynb"] == before["chapters/second.ipynb"]

@@ -1,6 +1,7 @@
 """What a notebook uses to speak to its reader and to leave results for other notebooks."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from html import escape
@@ -29,8 +30,10 @@ def _cell(value: object, digits: int) -> str:
     if pd.isna(value) is True:
         return "–"
     text = f"{value:.{digits}f}" if pd.api.types.is_float(value) else str(value)
-    # Sentences may wrap; a number with its interval may not.
-    return f'<span class="{"short" if len(text) < 28 else "long"}">{escape(text)}</span>'
+    if len(text) >= 28:
+        return f'<span class="long">{escape(text)}</span>'
+    # A short cell breaks only before a bracket, so that an interval stays whole in a narrow column.
+    return " ".join(f'<span class="short">{escape(part)}</span>' for part in re.split(r" (?=[(\[])", text))
 
 
 class Chapter:
