@@ -76,7 +76,7 @@ def run_fit(
     print(f"Speakers: {train} for training, {development} for development, {test} held out for this audit.")
     if clips.attrs["synthetic"]:
         print("The speech is synthetic: this model and these numbers say nothing about real voices.")
-    print(f"\nKeeping {', '.join(keep)} and hiding {', '.join(hide)}:", flush=True)
+    print(f"\nKeeping {', '.join(keep)} and hiding {', '.join(hide)} (what is kept is exposed):", flush=True)
     labels = clips[list(dict.fromkeys(columns + _attributes(clips, None, numbers=True)))]
     _audit(model.transform(X, keep, hide), labels, train=seen, test=fold.test, unseen=fold.development)
 

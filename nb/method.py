@@ -44,7 +44,7 @@ chapter = Chapter("method")
 # {cite:p}`ganin2015` drives out what they can read there:
 #
 # $$
-# m_i = \begin{cases} 1 & s_i \geq \theta_t \\ 0 & s_i < \theta_t \end{cases} \tag{2}
+# m_i = \begin{cases} 1 & s_i \geq \theta_t \cr 0 & s_i < \theta_t \end{cases} \tag{2}
 # $$
 #
 # Two more losses keep the attributes apart. With the score vectors, scaled to unit length, as the rows of

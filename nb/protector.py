@@ -129,11 +129,12 @@ else:
 # ## Keep the speaker, hide the emotion
 #
 # Every number should be low. The strongest attacker here usually holds labelled clips of the target, and
-# learns how that one person sounds when angry. No method that is fitted on other people can remove all of
-# that.
+# learns how that one person sounds when angry, which a method fitted on other people cannot know. That
+# attacker pools ten clips only where half of a speaker's clips hold ten of each emotion; otherwise the pooled
+# column is the best of the others.
 
 # %%
-show(best.query("clips == 1"), "PP-SV", ["emotion"])
+show(best, "PP-SV", ["emotion"])
 
 # %% [markdown]
 # ## Tests

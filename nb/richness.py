@@ -94,8 +94,8 @@ chapter.table(points.assign(dial=points["dial"].map("{:g}".format)))
 #
 # For each of a rival's settings, the Protector's curve is read at the same richness: each speaker's EER is
 # interpolated between the two settings on either side. A rival that is poorer than the strict Protector is
-# compared with the strict one; a rival that is richer than the richest, with the richest. The difference is
-# the Protector's EER less the rival's, so above zero favours the Protector.
+# compared with the strict one. One that is richer than the Protector ever gets has no equal, and is left out.
+# The difference is the Protector's EER less the rival's, so above zero favours the Protector.
 
 # %%
 own = by_speaker(scores.query("attribute == 'speaker'"), ["method", "dial"], pool).droplevel(
@@ -111,12 +111,15 @@ def protector_at(richness):
     )
 
 
+rivals = points.query("method != 'Protector'")
+matched = rivals["richness"] <= ours["richness"].max()
+chapter.require(matched.any(), "Every rival's setting is richer than the Protector's richest on this corpus.")
 pairs = {
     (rival.method, f"{rival.dial:g}", round(rival.richness, 1)): (
         protector_at(rival.richness),
         own[rival.method, rival.dial],
     )
-    for rival in points.query("method != 'Protector'").itertuples()
+    for rival in rivals[matched].itertuples()
 }
 tests = paired_tests(pairs, ["method", "dial", "richness"])
 chapter.save(tests, "richness_tests")
@@ -128,8 +131,8 @@ def tally(method):
     rows = tests[tests["method"] == method]
     clear = rows[rows["p_holm"] < ALPHA]["difference"]
     return (
-        f"significantly more private than {method} at **{(clear > 0).sum()} of {len(rows)}** of its "
-        f"settings, and less private at {(clear < 0).sum()}"
+        f"significantly more private than {method} in **{(clear > 0).sum()} of {len(rows)}** comparisons, "
+        f"and less private in {(clear < 0).sum()}"
     )
 
 
@@ -139,6 +142,11 @@ chapter.say(
     f"{rich['richness']:.1f} and the attacker's EER from {strict['EER']:.1f} to **{rich['EER']:.1f}**: "
     f"richness is paid for in privacy. At equal richness it is {tally('FS-VAE')}; it is {tally('LEACE')}."
 )
+for rival in rivals[~matched].itertuples():
+    chapter.say(
+        f"{rival.method} with {rival.dial:g} dimensions is richer than the Protector gets "
+        f"({rival.richness:.1f}), at an EER of {rival.EER:.1f}."
+    )
 figure, ax = plt.subplots(figsize=(7, 4.2))
 for method, line in points.groupby("method", sort=False):
     bars = [line["EER"] - line["low EER"], line["high EER"] - line["EER"]]
