@@ -1,7 +1,11 @@
 """What speech representations reveal, and how to hide it."""
 
+import time
 from importlib import import_module
 from typing import Any
+
+# Source files edited after this may differ from the code that is running; see fingerprint.py.
+IMPORTED_AT = time.time()
 
 # Imported on first use, so that the command line starts without loading torch.
 _HOMES = {

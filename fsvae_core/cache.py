@@ -1,11 +1,12 @@
-"""The results of heavy steps, stored under a key made of their inputs, settings and code."""
+"""The results of heavy steps, stored under a key made of their inputs, code and libraries."""
 
 import inspect
 import json
 import os
 import time
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from zipfile import BadZipFile
@@ -28,6 +29,11 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("FSVAE_CACHE") or Path.home() / ".cache" / "fsvae").expanduser()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
+
+
+@cache
+def _libraries() -> list[str]:
+    return [version(name) for name in ("torch", "numpy", "scipy", "scikit-learn", "concept-erasure")]
 
 
 def _store(result: Any, seconds: float, path: Path) -> None:
@@ -69,7 +75,7 @@ def cached(function: Callable[P, R]) -> Callable[P, R]:
         call.apply_defaults()
         folder = cache_folder() / function.__name__.strip("_")
         folder.mkdir(mode=0o700, exist_ok=True)
-        path = folder / f"{digest(function, call.arguments)}.npz"
+        path = folder / f"{digest(function, call.arguments, _libraries())}.npz"
         # A second run that wants the same result waits for the first instead of repeating it.
         with FileLock(path.with_suffix(".lock")):
             try:

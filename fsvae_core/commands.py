@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fsvae_core.data.corpus import load_corpus
-from fsvae_core.data.labels import MAX_CLASSES, SPEAKER
+from fsvae_core.data.labels import MAX_CLASSES, SPEAKER, singles_out_a_speaker
 from fsvae_core.data.listing import describe_left_out, some_of
 from fsvae_core.data.release import (
     check_new,
@@ -51,6 +51,8 @@ def run_fit(
     clips = load_corpus(corpus)
     speaker_folds(clips)
     columns = _attributes(clips, attributes)
+    if not attributes:
+        columns = _impersonal(clips, columns, [*(keep or []), *(hide or [])])
     hide = hide or [name for name in (SPEAKER, *columns) if name not in (keep or [])][:1]
     keep = keep or [name for name in columns if name not in hide][:1]
     if not keep or set(keep) & set(hide) or not {*keep, *hide} <= set(columns):
@@ -58,7 +60,7 @@ def run_fit(
             f"Cannot keep {keep} and hide {hide}. Name different attributes among {some_of(columns)}, "
             "or add a label column to the corpus."
         )
-    model = _method(method, richness)
+    model = _method(method, richness, columns)
 
     if unknown := clips[SPEAKER].isna().sum():
         print(f"Left out {unknown:,} clips of unknown speakers.", file=sys.stderr)
@@ -102,6 +104,10 @@ def run_protect(
     Z = protector.transform(embed(clips["path"], **source), keep=keep, hide=hide)
     write_vectors(Z, clips, output, key, private=False)
     print(f"{len(Z):,} protected vectors of {Z.shape[1]} dimensions are in {output}, in random order.")
+    if (protector.name == "Label only" or getattr(protector, "richness", None) == 0) and SPEAKER not in keep:
+        for name in keep:
+            classes = protector.classes_.get(name, ["their names are not stored"])
+            print(f"One column for each class of {name}: {', '.join(classes)}.")
     print(f"The key back to the clips is {key}. Keep it private: share only the vectors.")
 
 
@@ -123,11 +129,11 @@ def _audit(Z: np.ndarray, labels: pd.DataFrame, **parts: Any) -> pd.DataFrame:
     from fsvae_core.evaluation.audit import audit, summary
 
     report = audit(Z, labels, **parts)
-    shown = report[report["strongest"] & report["metric"].isin(["EER", "WFS", "UAR"])]
+    shown = report[report["strongest"] & report["metric"].isin(["EER", "most exposed EER", "WFS", "UAR"])]
     shown = shown.sort_values(["attribute", "metric", "clips"])
     columns = ["attribute", "metric", "clips", "value", "low", "high", "chance", "attacker"]
     print(summary(report), "\nThe strongest attackers, in per cent with 95% intervals:", sep="\n")
-    print(shown[columns].to_string(index=False, float_format="{:.1f}".format))
+    print(shown[columns].to_string(index=False, float_format="{:.1f}".format, na_rep="-"))
     return report
 
 
@@ -176,16 +182,28 @@ def _attributes(table: pd.DataFrame, chosen: Names, numbers: bool = False) -> li
     return [name for name in columns if name not in skipped]
 
 
+def _impersonal(clips: pd.DataFrame, columns: list[str], wanted: list[str]) -> list[str]:
+    """Without the columns that have a class of one person, whose mean in the model would be a voiceprint."""
+    personal = [name for name in columns[1:] if name not in wanted and singles_out_a_speaker(clips, name)]
+    if personal:
+        print(f"Not learned, as a class belongs to one speaker alone: {some_of(personal)}.", file=sys.stderr)
+    return [name for name in columns if name not in personal]
+
+
 def _is_numeric(column: pd.Series) -> bool:
     return pd.to_numeric(column, errors="coerce").count() == column.count()
 
 
-def _method(name: str, richness: float | None) -> Any:
+def _method(name: str, richness: float | None, columns: list[str]) -> Any:
     from fsvae_core.models.registry import METHODS
 
-    method = {known.lower(): method for known, method in METHODS.items()}.get(name.lower())
+    # One of these two protects nothing, and the other needs frames.
+    offered = [known for known in METHODS if known not in ("Unprotected", "Sequence FS-VAE")]
+    method = {known.lower(): METHODS[known] for known in offered}.get(name.lower())
     if method is None:
-        raise InputError(f"Unknown method {name!r}. Choose one of: {', '.join(METHODS)}.")
+        raise InputError(f"Unknown method {name!r}. Choose one of: {', '.join(offered)}.")
+    if method.name == "LR-VAE" and len(columns) != 2:
+        raise InputError("LR-VAE takes the speaker and one other column. Name that one with --attributes.")
     if richness is not None and not hasattr(method, "richness"):
         raise InputError(f"{method.name} has no richness. Drop --richness, or use Protector.")
     return method(**_given({"richness": richness}))

@@ -32,8 +32,9 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell
 
 
-def _as_typed(cell: object) -> object:
-    return cell.removeprefix("'") if isinstance(cell, str) else cell
+def as_typed(cell: object) -> object:
+    """A cell without the apostrophe that `write_csv` may have put before it."""
+    return cell[1:] if isinstance(cell, str) and cell == _as_text(cell[1:]) != cell[1:] else cell
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path, private: bool = False) -> None:
@@ -46,4 +47,4 @@ def write_csv(frame: pd.DataFrame, path: str | Path, private: bool = False) -> N
 def read_result(path: str | Path, dtype: type | None = None) -> pd.DataFrame:
     """Read a table that `write_csv` wrote. Speaker ids and labels such as `NA` stay as typed."""
     frame = pd.read_csv(path, dtype=dtype or {"speaker": str}, keep_default_na=False, na_values=[""])
-    return frame.map(_as_typed).rename(columns=_as_typed)
+    return frame.map(as_typed).rename(columns=as_typed)

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import hashlib
 import inspect
+import time
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.util import resolve_name
@@ -12,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from fsvae_core import IMPORTED_AT
 
 _PACKAGE = Path(__file__).parent
 # Plumbing that cannot change a result.
@@ -28,10 +31,14 @@ class _WithoutProse(ast.NodeTransformer):
         return ast.Raise()
 
 
+def _source(module: str) -> Path:
+    return _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+
+
 @cache
 def _names(module: str) -> tuple[dict[str, list[ast.stmt]], dict[str, tuple[str, str]]]:
     """A core module's top-level definitions, and the origin of each name that it imports from the core."""
-    path = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    path = _source(module)
     if module in _IGNORED or not path.is_file():
         return {}, {}
     tree = _WithoutProse().visit(ast.parse(path.read_bytes()))
@@ -53,8 +60,8 @@ def _names(module: str) -> tuple[dict[str, list[ast.stmt]], dict[str, tuple[str,
 
 
 @cache
-def _reachable_code(module: str, name: str) -> str:
-    """The syntax of one definition, and of every core definition that it uses."""
+def _reachable_code(module: str, name: str) -> tuple[str, list[Path]]:
+    """The syntax of one definition and of every core definition that it uses, and their files."""
     found: dict[tuple[str, str], str] = {}
     waiting = [(module, name)]
     while waiting:
@@ -70,13 +77,17 @@ def _reachable_code(module: str, name: str) -> str:
             waiting += [(submodule, member) for member in _names(submodule)[0]]
         for statement in statements:
             waiting += [(module, node.id) for node in ast.walk(statement) if isinstance(node, ast.Name)]
-    return "".join(sorted(found.values()))
+    return "".join(sorted(found.values())), sorted({_source(place[0]) for place in found if found[place]})
 
 
 def _code(definition: Any) -> Iterator[bytes]:
     yield definition.__qualname__.encode()
     if definition.__module__.startswith(_PACKAGE.name):
-        yield _reachable_code(definition.__module__, definition.__qualname__.split(".")[0]).encode()
+        code, files = _reachable_code(definition.__module__, definition.__qualname__.split(".")[0])
+        yield code.encode()
+        # After an edit this process may run the old code or the new, so no other may share its results.
+        if edits := [at for file in files if IMPORTED_AT < (at := file.stat().st_mtime) <= time.time()]:
+            yield repr((IMPORTED_AT, edits)).encode()
     elif inspect.isfunction(definition):
         yield from _parts(definition.__code__)
         yield from _parts(definition.__defaults__)

@@ -14,7 +14,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 
 # %%
 from dataclasses import replace
@@ -29,7 +29,7 @@ from fsvae_core.book.figures import chance_line, colour
 from fsvae_core.book.printed import printed
 from fsvae_core.book.results import CELLS, METRICS, QUICK_NETWORKS, test_table, wide
 from fsvae_core.data.splits import speaker_folds
-from fsvae_core.evaluation.comparison import Check, by_speaker, headline, judge, paired_tests
+from fsvae_core.evaluation.comparison import Check, by_speaker, headline, judge, paired_tests, untested
 from fsvae_core.evaluation.experiment import Experiment, on_both_tasks
 from fsvae_core.evaluation.statistics import ALPHA
 from fsvae_core.evaluation.tuning import tune
@@ -45,7 +45,7 @@ chapter = Chapter("ablation")
 
 # %%
 clips = chapter.corpus()
-folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+folds = speaker_folds(clips)[: 2 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), clips[["emotion", "speaker"]], folds)
 (full,), _ = tune(experiment, [FSVAE(seed=seed, **QUICK_NETWORKS if quick else {})])
 variants = {
@@ -71,6 +71,12 @@ chapter.save(tests, "table2_tests")
 # %%
 stars = {True: "*", False: ""}
 chapter.table(wide(best.assign(mark=(best["p_holm"] < ALPHA).map(stars)), "losses", ["task", "metric"]))
+
+# %% [markdown]
+# The first fold alone, whose test speakers chose no setting:
+
+# %%
+chapter.table(wide(headline(scores.query("fold == 0"), ["losses", "task"]), "losses", ["task", "metric"]))
 
 # %% [markdown]
 # As printed in the paper, for MSP-Podcast, where chance is about 37 for WFS:
@@ -153,7 +159,8 @@ chapter.say(
     f"{cosines['diversity'].mean():.2f} with the diversity loss, {cosines['attention'].mean():.2f} with the "
     f"attention penalty and {cosines['both'].mean():.2f} with both. Of the table's four scores, dropping "
     f"both losses changes **{changed['neither']}** significantly, dropping the attention penalty "
-    f"**{changed['diversity']}**, and dropping the diversity loss **{changed['attention']}**."
+    f"**{changed['diversity']}**, and dropping the diversity loss "
+    f"**{changed['attention']}**.{untested(tests)}"
 )
 figure, axes = plt.subplots(1, 4, figsize=(8.5, 2.9), sharey=True)
 for ax, ((task, attribute), sign) in zip(axes, CELLS.items(), strict=True):

@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 
 # %%
 import matplotlib.pyplot as plt
@@ -50,10 +50,10 @@ chapter = Chapter("attackers")
 
 # %%
 clips = chapter.corpus()
-folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+folds = speaker_folds(clips)[: 2 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), audited_labels(clips), folds)
 scores = experiment.run(on_both_tasks(FSVAE(seed=seed, **QUICK_NETWORKS if quick else {})), ALL)
-reports = {task: report(scores[scores["task"] == task]) for task in TASKS}
+reports = {task: report(scores[scores["task"] == task], experiment.labels) for task in TASKS}
 chapter.save(pd.concat(table.assign(task=task) for task, table in reports.items()), "attackers")
 
 # %% [markdown]

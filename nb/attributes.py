@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 
 # %%
 from dataclasses import replace
@@ -47,10 +47,14 @@ chapter = Chapter("attributes")
 clips = chapter.corpus()
 labels = audited_labels(clips)
 chapter.require(labels.shape[1] > 2, "This corpus has no gender or age band, so there is no third attribute.")
-folds = speaker_folds(clips, seed=seed)[: 1 if quick else None]
+folds = speaker_folds(clips)[: 1 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), labels, folds)
 attackers = replace(OUTSIDERS, pooling=(1,))
 unprotected = headline(experiment.run([Release(Unprotected(), "emotion", "speaker")], attackers), [])
+labels = labels[[name for name in labels if name in set(unprotected["attribute"])]]
+chapter.require(
+    labels.shape[1] > 2, "No third attribute varies among both the training and the test speakers."
+)
 chapter.table(unprotected[["attribute", "metric", "value", "low", "high", "chance"]])
 
 # %%

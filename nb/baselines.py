@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 seeds = 3  # how many seeds FS-VAE and its closest rival are trained with
 
 # %%
@@ -29,7 +29,7 @@ from fsvae_core.book.chapter import Chapter
 from fsvae_core.book.printed import printed
 from fsvae_core.book.results import CELLS, METRICS, QUICK_NETWORKS, draw_plane, label, test_table, wide
 from fsvae_core.data.splits import speaker_folds
-from fsvae_core.evaluation.comparison import Check, by_speaker, headline, judge, paired_tests
+from fsvae_core.evaluation.comparison import Check, by_speaker, headline, judge, paired_tests, untested
 from fsvae_core.evaluation.experiment import TASKS, Experiment, Release, on_both_tasks
 from fsvae_core.evaluation.statistics import ALPHA
 from fsvae_core.evaluation.tuning import tune
@@ -57,7 +57,7 @@ chapter = Chapter("baselines")
 
 # %%
 clips = chapter.corpus()
-folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+folds = speaker_folds(clips)[: 2 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), clips[["emotion", "speaker"]], folds)
 settings = {"seed": seed} | (QUICK_NETWORKS if quick else {})
 methods, tuning = tune(experiment, [kind(**settings) for kind in (TaskModel, AVAE, DVAE, LRVAE, WVAE, FSVAE)])
@@ -98,8 +98,17 @@ best, tests, own = table_one(experiment)
 chapter.table(wide(best, "method", ["task", "metric"]))
 
 # %% [markdown]
-# The paper pools the encoder's last layer. Here is the same table from that layer, with the settings chosen
-# above and thresholds chosen afresh.
+# The speakers that chose the settings are test speakers in other folds. The first fold's test speakers chose
+# nothing, so here they are alone.
+
+# %%
+first = headline(replace(experiment, folds=folds[:1]).run(releases), ["method", "task"])
+chapter.save(first, "table1_first_fold")
+chapter.table(wide(first, "method", ["task", "metric"], intervals=False))
+
+# %% [markdown]
+# The paper pools the encoder's last layer. Here is the five-fold table from that layer, with the settings
+# chosen above and thresholds chosen afresh.
 
 # %%
 last_best, last_tests, _ = table_one(replace(experiment, X=embed(clips["path"], encoder, -1)))
@@ -225,11 +234,11 @@ clear = signed[signed["p_holm"] < ALPHA]
 counts = verdicts["verdict"].value_counts()
 chapter.say(
     f"Of {len(signed)} comparisons with a baseline on the two tasks, FS-VAE is significantly better in "
-    f"**{(clear['lead'] > 0).sum()}** and significantly worse in **{(clear['lead'] < 0).sum()}**. Its "
-    f"closest rival is {label(merits.idxmax())}. Of the paper's {len(verdicts)} claims about this table, "
-    f"{counts.get('holds', 0)} hold here, {counts.get('does not hold', 0)} do not, and "
-    f"{counts.get('inconclusive', 0)} are inconclusive. Each point below is one threshold; "
-    "[the next chapter](masking.ipynb) draws the whole curves."
+    f"**{(clear['lead'] > 0).sum()}** and significantly worse in "
+    f"**{(clear['lead'] < 0).sum()}**.{untested(signed)} Its closest rival is {label(merits.idxmax())}. "
+    f"Of the paper's {len(verdicts)} claims about this table, {counts.get('holds', 0)} hold here, "
+    f"{counts.get('does not hold', 0)} do not, and {counts.get('inconclusive', 0)} are inconclusive. Each "
+    "point below is one threshold; [the next chapter](masking.ipynb) draws the whole curves."
 )
 figure, axes = plt.subplots(1, 2, figsize=(8.5, 4))
 for ax, task in zip(axes, TASKS, strict=True):

@@ -40,16 +40,14 @@ work = claims["source"].str.split().str[0]
 # ## FS-VAE
 
 # %%
-name = load_corpus(corpus).attrs["name"]
-if "MSP-Podcast" not in name:
-    chapter.note(
-        f"**This is not the paper's experiment.** It used MSP-Podcast and the last layer of `wav2vec2-base`; "
-        f"this run uses {plain(name)} and [the checkpoint and layer of this book](features.ipynb), and "
-        "LR-VAE is a reconstruction. A claim that holds here has carried over to other data. One that "
-        "does not is not thereby wrong for the paper's data: it is not general, or depends on details "
-        "that the paper leaves open. With a licence for MSP-Podcast you can [run the paper's own "
-        "setting](../manual/corpora.md)."
-    )
+chapter.note(
+    "**The paper's experiment** used MSP-Podcast and the last layer of `wav2vec2-base`. **This run** uses "
+    f"{plain(load_corpus(corpus).attrs['name'])} with [its own checkpoint and layer](features.ipynb), and "
+    "LR-VAE is a reconstruction. Where the two differ, a claim that holds here has carried over to other "
+    "data. One that does not hold may still be right for the paper's data: it is not general, or it depends "
+    "on details that the paper leaves open. With a licence for MSP-Podcast you can "
+    "[run the paper's own setting](../manual/corpora.md)."
+)
 columns = ["source", "claim", "verdict", "evidence"]
 chapter.table(claims.loc[work == "FS-VAE", columns])
 

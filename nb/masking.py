@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 
 # %%
 import matplotlib.pyplot as plt
@@ -44,7 +44,7 @@ chapter = Chapter("masking")
 
 # %%
 clips = chapter.corpus()
-folds = speaker_folds(clips, seed=seed)[: 1 if quick else None]
+folds = speaker_folds(clips)[: 1 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), clips[["emotion", "speaker"]], folds)
 settings = {"seed": seed} | (QUICK_NETWORKS if quick else {})
 methods, _ = tune(experiment, [kind(**settings) for kind in (FSVAE, LRVAE, TaskModel, AVAE, DVAE, WVAE)])

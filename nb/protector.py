@@ -14,7 +14,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 small = 14  # training speakers in the check on a small corpus
 
 # %%
@@ -67,7 +67,7 @@ chapter = Chapter("protector")
 
 # %%
 clips = chapter.corpus()
-folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+folds = speaker_folds(clips)[: 2 if quick else None]
 experiment = Experiment(embed(clips["path"], encoder, layer), audited_labels(clips), folds)
 rivals, tuning = tune(experiment, [LEACE(), INLP(), Noise(seed=seed), LabelOnly()])
 chapter.save(tuning, "protector_tuning")
@@ -123,7 +123,9 @@ others = best.query("task == 'PP-SER' and against == 'anyone' and attribute != '
 if len(others):
     show(others, "PP-SER", others["attribute"])
 else:
-    chapter.note("This corpus has no gender or age column, so their leaks cannot be measured.")
+    chapter.note(
+        "This corpus has no gender or age band that varies among its training and its test speakers."
+    )
 
 # %% [markdown]
 # ## Keep the speaker, hide the emotion
@@ -156,7 +158,7 @@ chapter.table(test_table(tests), digits=2)
 # %% [markdown]
 # ## The untouched fold
 #
-# The first fold's test speakers played no part in the design. Here they are alone.
+# The first fold's test speakers were not used to choose the design. Here they are alone.
 
 # %%
 first = headline(judged.query("fold == 0 and against != 'outsider'"), ["method", "task", "against"])

@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 held_out = ""  # the emotion to keep out of fitting; empty: one beyond the paper's five, else the rarest
 
 # %%
@@ -29,7 +29,7 @@ from fsvae_core.book.figures import chance_line, colour
 from fsvae_core.book.results import QUICK_NETWORKS, test_table
 from fsvae_core.data.splits import speaker_folds
 from fsvae_core.evaluation.attacks import OUTSIDERS
-from fsvae_core.evaluation.comparison import by_speaker, headline, paired_tests
+from fsvae_core.evaluation.comparison import by_speaker, headline, paired_tests, untested
 from fsvae_core.evaluation.experiment import Experiment, Release
 from fsvae_core.evaluation.statistics import ALPHA
 from fsvae_core.models.erasers import LEACE
@@ -57,7 +57,7 @@ if held_out not in counts:
 chapter.say(f"The emotion kept out of fitting is *{plain(held_out)}* ({counts[held_out]} clips).")
 
 labels = clips[["emotion", "speaker"]].assign(new=clips["emotion"] == held_out)
-folds = speaker_folds(clips, seed=seed)[: 2 if quick else None]
+folds = speaker_folds(clips)[: 2 if quick else None]
 X = embed(clips["path"], encoder, layer)
 experiment = Experiment(X, labels, folds, fit_rows=~labels["new"].to_numpy())
 fsvae, task = FSVAE(seed=seed, **QUICK_NETWORKS if quick else {}), ("emotion", "speaker")
@@ -140,7 +140,8 @@ strict, rich = (points.query("method == 'Protector'").iloc[end] for end in (0, -
 chapter.say(
     f"From strict to rich, the Protector's richness goes from {strict['richness']:.1f} to "
     f"{rich['richness']:.1f} and the attacker's EER from {strict['EER']:.1f} to **{rich['EER']:.1f}**: "
-    f"richness is paid for in privacy. At equal richness it is {tally('FS-VAE')}; it is {tally('LEACE')}."
+    f"richness is paid for in privacy. At equal richness it is {tally('FS-VAE')}; it is "
+    f"{tally('LEACE')}.{untested(tests)}"
 )
 for rival in rivals[~matched].itertuples():
     chapter.say(

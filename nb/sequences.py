@@ -15,7 +15,7 @@ results = "_build/results"  # folder for tables and figures
 quick = False  # small settings, for the demo book and the tests
 encoder = "facebook/wav2vec2-base-960h"  # hub name or folder of the speech encoder
 layer = 2  # the encoder's layer, counted as in hidden_states; -1 is the last
-seed = 0  # seed of the folds and the models
+seed = 0  # seed of the models; the folds are the same in every chapter
 stride = 4  # how many of the encoder's 20 ms frames are averaged into one
 most_clips = 8000  # a larger corpus is sampled, as every frame is held in memory
 
@@ -33,6 +33,7 @@ from fsvae_core.data.splits import speaker_folds
 from fsvae_core.evaluation.attacks import OUTSIDERS
 from fsvae_core.evaluation.comparison import by_speaker, headline, paired_tests
 from fsvae_core.evaluation.experiment import TASKS, Experiment, on_both_tasks
+from fsvae_core.evaluation.report import with_speaker_sizes
 from fsvae_core.evaluation.sequences import sequence_scores
 from fsvae_core.features.embedding import embed_frames
 from fsvae_core.models.sequence import SequenceFSVAE
@@ -56,7 +57,7 @@ clips = chapter.corpus()
 if len(clips) > most_clips:
     chapter.note(f"This page uses a random {most_clips} of the corpus's {len(clips)} clips.")
     clips = clips.sample(most_clips, random_state=seed).sort_index().reset_index(drop=True)
-labels, folds = clips[["emotion", "speaker"]], speaker_folds(clips, seed=seed)[: 1 if quick else None]
+labels, folds = clips[["emotion", "speaker"]], speaker_folds(clips)[: 1 if quick else None]
 settings, attackers = {"seed": seed} | (QUICK_NETWORKS if quick else {}), replace(OUTSIDERS, unseen=False)
 
 MEAN, POOLED, WHOLE = "Mean-pooled FS-VAE", "Learned pooling", "Whole masked sequence"
@@ -65,7 +66,7 @@ mean_pooled = experiment.run(on_both_tasks(FSVAE(**settings), method=MEAN), atta
 
 frames = [clip.astype("float16") for clip in embed_frames(clips["path"], encoder, layer, stride)]
 jobs = [(SequenceFSVAE(**settings), frames, labels, fold, attackers) for fold in folds]
-views = pd.concat(map_jobs(sequence_scores, jobs, "Training on frames"))
+views = with_speaker_sizes(pd.concat(map_jobs(sequence_scores, jobs, "Training on frames")), labels)
 scores = pd.concat(
     [
         mean_pooled,

@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 from fsvae_core import InputError, audit, equal_error_rate
 from fsvae_core.evaluation.attacks import LINEAR, Attackers
+from fsvae_core.evaluation.report import averages, with_speaker_sizes
 from fsvae_core.evaluation.sequences import frame_network, frame_statistics
 from fsvae_core.evaluation.trials import trial_scores
 from fsvae_core.evaluation.verifiers import cosine
@@ -151,3 +152,35 @@ def test_sequence_attackers_see_what_the_mean_hides():
 def test_bad_input_names_its_cause(arguments, cause):
     with pytest.raises(InputError, match=cause):
         audit(X, **arguments)
+
+
+def test_the_summary_does_not_average_away_one_exposed_speaker():
+    Z = noise() + 6 * (SPEAKERS == 33)[:, None]
+    text = audit(Z, LABELS[["speaker"]], test=TEST).attrs["summary"]
+    assert "no clear leak" not in text and "most exposed speaker" in text
+
+
+def test_a_rare_class_does_not_switch_pooling_off():
+    labels = LABELS[["speaker"]].assign(emotion=LABELS["emotion"].mask(np.arange(len(X)) % 60 < 2, "rare"))
+    report = audit(X, labels, test=TEST, attackers=Attackers(("linear",), ("cosine",), informed=False))
+    assert values(report, "emotion", "UAR", 10)["linear"] > 95
+
+
+def test_numbered_classes_stay_classes_and_measurements_are_cut():
+    labels = LABELS[["speaker"]].assign(word=np.arange(len(X)) % 20, pitch=X[:, 0].round(2))
+    report = audit(X, labels, test=TEST, attackers=LINEAR)
+    chance = report.query("metric == 'UAR'").set_index("attribute")["chance"]
+    assert chance.round(1).to_dict() == {"word": 5, "pitch": 33.3}
+    assert "pitch holds measurements" in report.attrs["summary"]
+
+
+def test_intervals_cover_the_truth_when_a_few_speakers_hold_most_clips():
+    sizes, random, covered = np.r_[[300] * 5, [10] * 45], np.random.default_rng(0), []
+    names = [f"s{number}" for number in range(50)]
+    labels = pd.DataFrame({"speaker": np.repeat(names, sizes)})
+    for _ in range(100):
+        own = random.normal(50, 10, 50)
+        scores = pd.DataFrame({"speaker": [*names, None], "value": [*own, np.average(own, weights=sizes)]})
+        scores = scores.assign(attribute="a", attacker="b", informed=False, clips=1, metric="WFS", chance=20)
+        covered.append(averages(with_speaker_sizes(scores, labels)).eval("low < 50 < high").item())
+    assert np.mean(covered) > 0.8  # unweighted resampling covers about half

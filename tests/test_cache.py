@@ -85,7 +85,7 @@ def test_a_key_follows_the_code_that_is_reached_and_not_its_prose(tmp_path):
         Path(fsvae_core.__file__).parent, tmp_path / "fsvae_core", ignore=shutil.ignore_patterns("*.opus")
     )
     code = "from fsvae_core.fingerprint import _reachable_code as c\n"
-    code += "print(c('fsvae_core.models.fsvae', 'FSVAE'))"
+    code += "print(c('fsvae_core.models.fsvae', 'FSVAE')[0])"
 
     def key_after(file, old, new):
         path = tmp_path / "fsvae_core" / "models" / file
@@ -99,6 +99,23 @@ def test_a_key_follows_the_code_that_is_reached_and_not_its_prose(tmp_path):
     assert key_after("losses.py", "Equation 3", "The third equation") == before
     assert key_after("protector.py", "1000.0", "999.0") == before
     assert key_after("losses.py", "0.5 * (mean", "0.6 * (mean") != before
+
+
+def test_an_edit_under_a_running_program_leaves_no_stale_result(tmp_path):
+    shutil.copytree(
+        Path(fsvae_core.__file__).parent, tmp_path / "fsvae_core", ignore=shutil.ignore_patterns("*.opus")
+    )
+    step = "import numpy\nfrom fsvae_core.cache import cached\n@cached\ndef step(): return numpy.array({})"
+    (tmp_path / "fsvae_core" / "mine.py").write_text(step.format(1))
+    edit = f"import pathlib; pathlib.Path('fsvae_core/mine.py').write_text({step.format(22)!r})"
+    printed = [
+        subprocess.check_output(
+            [sys.executable, "-c", f"from fsvae_core.mine import step\n{between}\nprint(step())"],
+            cwd=tmp_path,
+        )
+        for between in (edit, "")
+    ]
+    assert printed == [b"1\n", b"22\n"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

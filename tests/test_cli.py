@@ -239,3 +239,31 @@ def test_a_key_that_was_sorted_in_a_spreadsheet_still_fits_its_vectors(tmp_path)
     (tmp_path / "key.csv").write_text("row,speaker\n2,a\n0,b\n")
     with pytest.raises(InputError, match="each of 0 to 1 once"):
         read_labels(tmp_path / "key.csv")
+
+
+def test_protect_names_its_columns(model, tmp_path, capsys):
+    assert fsvae("protect", model, load_corpus("demo")["path"][0], *TASK, "-o", tmp_path / "out.npz") == 0
+    assert "emotion: angry, disgust, fear, happy, neutral, sad." in capsys.readouterr().out
+
+
+def test_fit_does_not_learn_a_column_that_singles_out_a_speaker(tmp_path, capsys):
+    clips = load_corpus("demo")[["path", "speaker", "emotion"]]
+    clips.assign(town="town of " + clips["speaker"]).to_csv(tmp_path / "clips.csv", index=False)
+    assert fsvae("fit", tmp_path / "clips.csv", "-o", tmp_path / "model") == 0
+    assert load(tmp_path / "model").attributes_ == ["speaker", "emotion"]
+    assert "one speaker alone: town" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("method", "cause"),
+    [("Unprotected", "Unknown"), ("Sequence FS-VAE", "Unknown"), ("LR-VAE", "--attributes")],
+)
+def test_fit_refuses_a_method_that_cannot_serve(method, cause, tmp_path, capsys):
+    assert fsvae("fit", "demo", "-o", tmp_path / "model", "--method", method) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_a_key_gives_back_labels_that_look_like_formulas(tmp_path):
+    clips = pd.DataFrame({"speaker": ["=1+1", "'t Hart"], "valence": ["-0.58", "+1"]})
+    write_vectors(np.ones((2, 3)), clips, tmp_path / "out.npy", tmp_path / "key.csv", private=False)
+    assert read_labels(tmp_path / "key.csv").to_dict("list") == clips.to_dict("list")

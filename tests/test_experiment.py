@@ -48,6 +48,7 @@ def test_the_headline_is_the_attacker_who_is_best_on_average():
     rows += [("emotion", "WFS", "linear", [55, 65]), ("emotion", "WFS", "MLP", [70, 60])]
     scores = pd.DataFrame(rows, columns=["attribute", "metric", "attacker", "value"]).explode("value")
     scores = scores.astype({"value": float}).assign(informed=False, clips=1, chance=50, speaker=None)
+    scores = pd.concat([scores, scores.assign(speaker="one", size=9)], ignore_index=True)
     assert headline(scores, [])[["attacker", "value"]].to_numpy().tolist() == [["LDA", 26], ["MLP", 65]]
 
 

@@ -273,3 +273,14 @@ def test_a_loaded_model_refuses_vectors_of_another_layer(tmp_path):
     assert len(load(tmp_path / "model").transform(second, "emotion", "speaker")) == 1200
     with pytest.raises(InputError, match="'layer': 3"):
         load(tmp_path / "model").transform(third, "emotion", "speaker")
+
+
+def test_a_saved_model_is_private_and_lists_classes_that_name_nobody(tmp_path):
+    labels = LABELS.assign(
+        nickname=LABELS["speaker"] + "!", emotion=PAIR["emotion"].mask(PAIR.index == 0, "zany")
+    )
+    Protector().fit(X, labels, development=["person-00"]).save(tmp_path / "model")
+    expected = {"emotion": ["angry", "happy", "neutral", "sad"], "gender": ["female", "male"]}
+    assert load(tmp_path / "model").classes_ == expected
+    assert b"person-" not in (tmp_path / "model").read_bytes()
+    assert (tmp_path / "model").stat().st_mode & 0o077 == 0

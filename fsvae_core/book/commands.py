@@ -3,6 +3,7 @@
 import argparse
 import os
 import signal
+import zlib
 from pathlib import Path
 
 from fsvae_core.errors import InputError
@@ -35,18 +36,18 @@ def _book(args: argparse.Namespace) -> None:
         if malformed := [pair for pair in args.parameter if "=" not in pair]:
             raise InputError(f"Write the parameter {malformed[0]!r} as NAME=VALUE.")
         corpus = args.corpus or "demo"
-        name = (
-            "publish"
-            if args.publish
-            else corpus
-            if corpus == "demo"
-            else f"book-{Path(corpus).resolve().stem}"
-        )
+        name = "publish" if args.publish else _run_name(corpus)
         quick = corpus == "demo" if args.quick is None else args.quick
         parameters = dict(pair.split("=", 1) for pair in args.parameter)
         output = args.output or Path("_build", name)
         front_page = build(project, output, corpus, quick, parameters, args.only, args.publish)
     print(f"The book is at {front_page}")
+
+
+def _run_name(corpus: str) -> str:
+    """A folder for each corpus: many are called `manifest.csv` or `data`, so the name alone will not do."""
+    path = Path(corpus).resolve()
+    return corpus if corpus == "demo" else f"book-{path.stem}-{zlib.crc32(bytes(path)):08x}"
 
 
 def _sweep(args: argparse.Namespace) -> None:

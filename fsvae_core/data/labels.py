@@ -43,3 +43,11 @@ def attribute_columns(labels: pd.DataFrame, rows: int) -> pd.DataFrame:
 def class_codes(column: pd.Series) -> np.ndarray:
     """Classes as 0, 1, ... in the order of their names; a missing label is `UNKNOWN`."""
     return pd.factorize(column.astype("string"), sort=True)[0]
+
+
+def singles_out_a_speaker(labels: pd.DataFrame, name: str) -> bool:
+    """Whether a column describes speakers, as a name or a town does, and has a class of one person."""
+    if SPEAKER not in labels or name == SPEAKER:
+        return name == SPEAKER
+    pairs = labels[[SPEAKER, name]].dropna().drop_duplicates()
+    return pairs[SPEAKER].is_unique and bool((pairs[name].value_counts() == 1).any())

@@ -13,7 +13,7 @@ from fsvae_core.data.labels import as_vectors
 from fsvae_core.data.listing import some_of
 from fsvae_core.data.manifest import read_table, standard_labels
 from fsvae_core.errors import InputError
-from fsvae_core.files import atomic_write, write_csv
+from fsvae_core.files import as_typed, atomic_write, write_csv
 
 FORMATS = (".npz", ".npy", ".csv")
 
@@ -89,7 +89,7 @@ def read_vectors(path: Path) -> np.ndarray:
 
 def read_labels(path: Path) -> pd.DataFrame:
     """A table with one row a vector, in the vectors' order or in that of a `row` column."""
-    table = standard_labels(read_table(path, required=["speaker"]), path)
+    table = standard_labels(read_table(path, required=["speaker"]).map(as_typed), path)
     if "row" in table:
         rows = pd.to_numeric(table.pop("row"), errors="coerce").to_numpy()
         if not np.array_equal(np.sort(rows), np.arange(len(table))):

@@ -103,7 +103,9 @@ def _recognition(
     """Pools hold clips of one speaker and one class; the attacker adds up the evidence of each."""
     deals = pools(speakers * (true.max() + 1) + true, clips, seed)
     first = np.concatenate([deal[:, 0] for deal in deals])
-    if len(np.unique(true[first])) < len(np.unique(true)):
+    # A class too rare to fill a pool is left out, as long as the pools still hold most of the clips.
+    pooled, most = len(np.unique(true[first])), 2 * deals[0].size >= len(true)
+    if pooled < len(np.unique(true)) and not (pooled > 1 and most):
         return
     evidence = np.concatenate([(scores[deal] - prior).sum(axis=1) for deal in deals])
     true, speakers = true[first], speakers[first]

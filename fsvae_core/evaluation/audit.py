@@ -8,7 +8,7 @@ from fsvae_core.data.labels import SPEAKER, as_vectors, attribute_columns
 from fsvae_core.data.splits import speaker_folds
 from fsvae_core.errors import InputError
 from fsvae_core.evaluation.attacks import ALL, Attackers, attack
-from fsvae_core.evaluation.report import report, summary
+from fsvae_core.evaluation.report import report, summary, with_speaker_sizes
 from fsvae_core.pool import map_jobs
 
 __all__ = ["audit", "summary"]
@@ -18,16 +18,18 @@ _MOST_NUMERIC_CLASSES = 12
 _WORTH_A_POOL = 200_000
 
 
-def _banded(column: pd.Series) -> pd.Series:
-    """A column of many numbers, such as age, as thirds."""
-    numbers = pd.to_numeric(column, errors="coerce")
-    if (
-        column.name == SPEAKER
-        or numbers.count() < column.count()
-        or numbers.nunique() <= _MOST_NUMERIC_CLASSES
-    ):
-        return column
-    return pd.qcut(numbers, 3, labels=False, duplicates="drop")
+def _bands(labels: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each column of measurements, such as age, as thirds. Numbers that count up from 0 or 1 are classes."""
+    bands = {}
+    for name, column in labels.drop(columns=SPEAKER).items():
+        numbers = pd.to_numeric(column.mask(column.isin([""])), errors="coerce")
+        count = numbers.nunique()
+        measured = (
+            numbers.count() == (column.notna() & ~column.isin([""])).sum() and count > _MOST_NUMERIC_CLASSES
+        )
+        if measured and not numbers.dropna().isin(range(count + 1)).all():
+            bands[str(name)] = pd.qcut(numbers, 3, labels=False, duplicates="drop")
+    return bands
 
 
 def _rows(selection: ArrayLike, count: int) -> np.ndarray:
@@ -81,11 +83,12 @@ def audit(
         raise InputError(
             f"An audit needs a `speaker` column to keep speakers apart, and there are only {list(labels)}."
         )
-    attributes = attribute_columns(labels.apply(_banded), len(vectors))
+    bands = _bands(labels)
+    attributes = attribute_columns(labels.rename(columns=str).assign(**bands), len(vectors))
     new = None if unseen is None else _rows(unseen, len(vectors))
     jobs = [(vectors, attributes, *split, attackers, seed, new) for split in _splits(labels, train, test)]
     scores = map_jobs(attack, jobs, "Auditing", workers=1 if vectors.size < _WORTH_A_POOL else None)
-    table = report(pd.concat(scores, ignore_index=True))
-    table.attrs["skipped"] = [name for name in attributes if name not in set(table["attribute"])]
+    table = report(with_speaker_sizes(pd.concat(scores, ignore_index=True), labels), attributes)
+    table.attrs["banded"] = list(bands)
     table.attrs["summary"] = summary(table)
     return table

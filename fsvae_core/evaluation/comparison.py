@@ -50,6 +50,12 @@ def p_text(p: float) -> str:
     return "too few pairs" if pd.isna(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def untested(tests: pd.DataFrame) -> str:
+    """To follow a count of significant results, so that too few pairs never read as no difference."""
+    count = tests["p"].isna().sum()
+    return f" {count} of the {len(tests)} comparisons had too few pairs to be tested." if count else ""
+
+
 class Check(NamedTuple):
     """One part of a claim. `gain` has a value for each speaker, above zero where it favours the claim.
 

@@ -11,6 +11,7 @@ from fsvae_core.cache import cached
 from fsvae_core.data.labels import SPEAKER
 from fsvae_core.data.splits import Fold
 from fsvae_core.evaluation.attacks import SINGLE_CLIP, Attackers, attack
+from fsvae_core.evaluation.report import with_speaker_sizes
 from fsvae_core.models.method import Method, Names, State
 from fsvae_core.pool import map_jobs
 
@@ -49,7 +50,7 @@ def fitted(method: Method, X: np.ndarray, labels: pd.DataFrame, fold: Fold) -> M
     development = sorted(set(labels[SPEAKER].iloc[fold.development]))
     model, fit = replace(method), _cached_fit if method.tunes else _fit
     model.state_ = fit(method.trained_as(), X[rows], labels.iloc[rows], development)
-    model.attributes_, model.source_ = list(labels.columns), None
+    model.attributes_, model.classes_, model.source_ = list(labels.columns), {}, None
     return model
 
 
@@ -91,13 +92,14 @@ class Experiment:
             for release, _, fold in plan
         ]
         tables = map_jobs(_scores, jobs, "Fitting and attacking")
-        return pd.concat(
+        scores = pd.concat(
             [
                 table.assign(**({"method": release.method.name, "fold": number} | release.tags))
                 for table, (release, number, _) in zip(tables, plan, strict=True)
             ],
             ignore_index=True,
         )
+        return with_speaker_sizes(scores, self.labels)
 
 
 @cached

@@ -1,6 +1,6 @@
 """From attackers' raw scores to a tidy report that leads with the strongest, and a plain sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,25 +18,34 @@ def advantage(rows: pd.DataFrame, column: str = "value") -> pd.Series:
     return (rows[column] - rows["chance"]) * np.where(rows["metric"].str.endswith("EER"), -1, 1)
 
 
+def with_speaker_sizes(scores: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """Add each speaker's number of clips: a prolific speaker counts for more in a pooled score."""
+    return scores.assign(
+        size=scores["speaker"].map(labels[SPEAKER].astype("string").value_counts()).astype(float)
+    )
+
+
 def averages(scores: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     """The scores of `attack`, averaged over folds, with intervals.
 
-    An interval is that of the mean of the speakers' own scores, resampled, and moved to centre on the value.
+    An interval is that of the speakers' own scores, resampled and weighted by size, centred on the value.
     """
     rows, key = [], [*by, *_KEY]
     for names, group in scores.groupby(key, sort=False):
-        pooled, own = group[group["speaker"].isna()], group.dropna(subset="speaker")["value"]
-        value = pooled["value"].mean()
-        low, high = np.clip(resampled_interval(own - own.mean() + value), 0, 100)
+        pooled, own = group[group["speaker"].isna()], group.dropna(subset="speaker")
+        value, centre = pooled["value"].mean(), np.average(own["value"], weights=own["size"])
+        low, high = np.clip(resampled_interval(own["value"] - centre + value, own["size"]), 0, 100)
         rows.append((*names, value, pooled["chance"].mean(), low, high))
     return pd.DataFrame(rows, columns=[*key, "value", "chance", "low", "high"])
 
 
-def report(scores: pd.DataFrame) -> pd.DataFrame:
-    """Every attacker's averages, and the speaker whom each exposes most."""
+def report(scores: pd.DataFrame, attributes: Iterable[str]) -> pd.DataFrame:
+    """Every attacker's averages, and the speaker whom each exposes most, for the `attributes` attacked."""
     own = scores[scores["metric"] == "EER"].dropna(subset="speaker").sort_values("value", kind="stable")
     exposed = own.drop_duplicates(_KEY).assign(metric=MOST_EXPOSED)
-    return _strongest_first(_with_exposure_chance(pd.concat([averages(scores), exposed], ignore_index=True)))
+    table = _strongest_first(_with_exposure_chance(pd.concat([averages(scores), exposed], ignore_index=True)))
+    table.attrs["skipped"] = [name for name in attributes if name not in set(table["attribute"])]
+    return table
 
 
 def _with_exposure_chance(table: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +66,8 @@ def _strongest_first(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sentence(attribute: str, rows: pd.DataFrame) -> str:
+    exposed = rows[(rows["metric"] == MOST_EXPOSED) & (rows["clips"] == 1)].nsmallest(1, "value")
+    exposed = exposed[exposed["value"] < exposed["chance"] / 2]
     rows = rows[rows["metric"] == ("EER" if attribute == SPEAKER else "UAR")]
     rows = rows.assign(gain=advantage(rows), sure=np.minimum(advantage(rows, "low"), advantage(rows, "high")))
     # The best of many attackers is a little lucky, so a leak has to clear chance by half its interval again.
@@ -65,6 +76,8 @@ def _sentence(attribute: str, rows: pd.DataFrame) -> str:
     share = worst.gain / (worst.chance if attribute == SPEAKER else 100 - worst.chance)
     if len(leaking):
         verdict = "is exposed" if share >= 0.5 else "leaks in part"
+    elif len(exposed):
+        verdict = "leaks for some speakers"
     else:
         verdict = (
             "may leak, but the speakers are too few to be sure" if share >= 0.25 else "shows no clear leak"
@@ -76,14 +89,24 @@ def _sentence(attribute: str, rows: pd.DataFrame) -> str:
     )
     if worst.clips > 1:
         text += f" With one clip it is {rows[rows['clips'] == 1].nlargest(1, 'gain')['value'].iloc[0]:.1f}."
+    for row in exposed.itertuples():
+        text += f" The most exposed speaker's own EER on one clip is {row.value:.1f}."
+    if rows["clips"].max() == 1:
+        text += " Pooled attacks were not run."
     return text
 
 
 def summary(table: pd.DataFrame) -> str:
     """One plain sentence for each attribute of an audit, on its strongest attacker."""
     lines = [_sentence(str(attribute), rows) for attribute, rows in table.groupby("attribute", sort=False)]
+    for attribute in table.attrs.get("skipped", []):
+        cause = (
+            "no test speaker has two clips to compare"
+            if attribute == SPEAKER
+            else "training and test speakers do not share two of its classes"
+        )
+        lines.append(f"{attribute} could not be audited: {cause}.")
     lines += [
-        f"{attribute} could not be audited: training and test speakers do not share two of its classes."
-        for attribute in table.attrs.get("skipped", [])
+        f"{name} holds measurements, and was cut into thirds." for name in table.attrs.get("banded", [])
     ]
     return "\n".join(lines)

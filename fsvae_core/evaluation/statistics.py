@@ -10,12 +10,13 @@ FEWEST_PAIRS = 6
 _RESAMPLES = 2000
 
 
-def resampled_interval(values: ArrayLike) -> tuple[float, float]:
-    """The 95% bootstrap interval of the mean."""
+def resampled_interval(values: ArrayLike, weights: ArrayLike | None = None) -> tuple[float, float]:
+    """The 95% bootstrap interval of the mean, or of the weighted mean."""
     values = np.asarray(values, dtype=float)
     if len(values) < 2:
         return np.nan, np.nan
-    means = np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))).mean(axis=1)
+    draws = np.random.default_rng(0).choice(len(values), (_RESAMPLES, len(values)))
+    means = np.average(values[draws], axis=1, weights=None if weights is None else np.asarray(weights)[draws])
     low, high = np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)
 

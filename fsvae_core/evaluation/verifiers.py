@@ -10,6 +10,8 @@ from fsvae_core.evaluation.classifiers import Mapping, trained_network
 from fsvae_core.models.discriminants import class_means, fisher_discriminants, unit_length, within_scatter
 
 _MOST_DISCRIMINANTS = 200
+# A classifier costs clips times speakers, so only a cap keeps the time linear.
+_MOST_NETWORK_SPEAKERS = 1500
 
 
 class Verifier(NamedTuple):
@@ -59,6 +61,9 @@ def plda(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
 
 def network(X: np.ndarray, speakers: np.ndarray, seed: int) -> Verifier:
     """Cosine on the centred hidden layer of a speaker classifier."""
+    if speakers.max() >= _MOST_NETWORK_SPEAKERS:
+        speakers = np.random.default_rng(seed).permutation(speakers.max() + 1)[speakers]
+        X, speakers = X[speakers < _MOST_NETWORK_SPEAKERS], speakers[speakers < _MOST_NETWORK_SPEAKERS]
     hidden = trained_network(X, speakers, seed)[0]
     centre = hidden(X).mean(axis=0)
     return Verifier(lambda Z: hidden(Z) - centre, _cosine_sides)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fsvae_core.data.labels import SPEAKER, as_vectors, attribute_columns, class_codes
+from fsvae_core.data.labels import SPEAKER, as_vectors, attribute_columns, class_codes, singles_out_a_speaker
 from fsvae_core.errors import InputError
 from fsvae_core.models.discriminants import standard_scale
 from fsvae_core.models.storage import write_model
@@ -33,6 +33,8 @@ class Examples(NamedTuple):
 @dataclass(kw_only=True)
 class Method:
     """Fitted once on labelled vectors; then `transform` keeps some attributes and hides others.
+
+    After `fit`, `classes_` lists each attribute's classes, unless they would name a speaker.
 
     A subclass declares its settings as dataclass fields, and writes `_learn` and `_release`.
     """
@@ -81,6 +83,11 @@ class Method:
                     "Add clips with other values, or leave the column out."
                 )
         self.attributes_ = [str(name) for name in labels.columns]
+        self.classes_ = {
+            name: sorted(labels[name][train].dropna().astype("string").unique())
+            for name in self.attributes_
+            if not singles_out_a_speaker(labels.iloc[train], name)
+        }
         self.source_: dict[str, Any] | None = getattr(X, "source", None)
         mean, spread = standard_scale(vectors[train])
         codes = np.stack([class_codes(column) for _, column in labels.items()])
@@ -152,5 +159,10 @@ class Method:
     def save(self, path: str | Path) -> None:
         """Write one safetensors file, which `fsvae_core.load` opens. It names no training speaker."""
         state = self._fitted()
-        description = {"settings": asdict(self), "attributes": self.attributes_, "source": self.source_}
+        description = {
+            "settings": asdict(self),
+            "attributes": self.attributes_,
+            "classes": self.classes_,
+            "source": self.source_,
+        }
         write_model(path, {"method": self.name} | description, state)

@@ -32,7 +32,7 @@ class Protector(Method):
     """Keeps what is needed instead of removing what is sensitive.
 
     At `richness=0` a kept attribute such as the emotion is released as its predicted class: one-hot
-    columns, in the alphabetical order of the class names. A kept speaker is released as
+    columns, in the order of `classes_`. A kept speaker is released as
     up to `speaker_dimensions` discriminants, which avoid the hidden attributes' class means and, with
     weight `interaction`, the ways in which single speakers express them.
 

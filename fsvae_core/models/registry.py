@@ -40,5 +40,6 @@ def load(path: str | Path) -> Method:
             "or add the method's class to fsvae_core.models.registry.METHODS."
         )
     model = METHODS[description["method"]](**description["settings"])
-    model.attributes_, model.source_, model.state_ = description["attributes"], description["source"], arrays
+    model.attributes_, model.classes_ = description["attributes"], description["classes"]
+    model.source_, model.state_ = description["source"], arrays
     return model

@@ -26,7 +26,8 @@ def write_model(path: str | Path, description: dict[str, Any], arrays: dict[str,
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(description, default=lambda number: number.item())
     header = {"fsvae_format": str(FORMAT_VERSION), "description": text, "sha256": _checksum(text, arrays)}
-    with atomic_write(path) as temporary:
+    # Private, as the statistics of a few voices can show who took part.
+    with atomic_write(path, private=True) as temporary:
         temporary.write_bytes(save(arrays, header))
 
 
