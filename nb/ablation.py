@@ -84,7 +84,7 @@ chapter.table(wide(headline(scores.query("fold == 0"), ["losses", "task"]), "los
 # %%
 paper = printed("fsvae-2").rename(columns={"row": "losses"})
 paper = paper.assign(mark=paper["significant"].map(stars), chance=np.nan)
-chapter.table(wide(paper, "losses", ["column"], intervals=False).iloc[:-1])
+chapter.table(wide(paper, "losses", ["column"], intervals=False, digits=2).iloc[:-1])
 
 # %% [markdown]
 # The tests in full: the score with both losses, less the variant's.

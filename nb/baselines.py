@@ -98,6 +98,10 @@ best, tests, own = table_one(experiment)
 chapter.table(wide(best, "method", ["task", "metric"]))
 
 # %% [markdown]
+# Two things shape this table. The threshold rule lets every masking method give up the same small amount of
+# utility, so their differences show mostly in privacy. And the evaluators standardise each dimension, which
+# undoes W-VAE's weights: a small weight hides nothing from an attacker who can multiply.
+#
 # The speakers that chose the settings are test speakers in other folds. The first fold's test speakers chose
 # nothing, so here they are alone.
 
@@ -129,7 +133,7 @@ paper = paper.assign(
     mark=paper["significant"].map({True: "*", False: ""}),
     chance=paper["column"].str.endswith("WFS").map({True: 100 * (shares**2).sum(), False: 50}),
 )
-chapter.table(wide(paper, "method", ["column"], intervals=False))
+chapter.table(wide(paper, "method", ["column"], intervals=False, digits=2))
 
 # %% [markdown]
 # ## The tests

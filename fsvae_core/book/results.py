@@ -28,12 +28,14 @@ def label(method: str) -> str:
     return f"{method} (reconstruction)" if method == "LR-VAE" else method
 
 
-def wide(rows: pd.DataFrame, index: str, columns: Sequence[str], intervals: bool = True) -> pd.DataFrame:
+def wide(
+    rows: pd.DataFrame, index: str, columns: Sequence[str], intervals: bool = True, digits: int = 1
+) -> pd.DataFrame:
     """Tidy scores as a table of `value [low, high]`, in the order of the rows, with chance beneath.
 
     A `mark` column, if there is one, is added to each cell.
     """
-    text = rows["value"].map("{:.1f}".format) + rows.get("mark", "")
+    text = rows["value"].map(f"{{:.{digits}f}}".format) + rows.get("mark", "")
     if intervals:
         text += rows["low"].map(" [{:.1f}, ".format) + rows["high"].map("{:.1f}]".format)
     cells = rows.assign(text=text, column=rows[list(columns)].astype(str).agg(" ".join, axis=1))
