@@ -42,6 +42,10 @@ chapter = Chapter("attributes")
 # Each method is fitted once on the first three attributes and once on all four. Every ordered pair is then
 # released from that fit and attacked by outsiders with one clip. So that attributes can be compared, a score
 # is also given as the share of the unprotected vectors' distance from chance that is left.
+#
+# The paper's rule masks by the hidden attribute's scores alone. With more attributes that releases a third
+# one's dimensions, and the speaker's carry gender. So FS-VAE masks by the highest score among all attributes
+# that are not kept, which for two attributes is the paper's rule.
 
 # %%
 clips = chapter.corpus()
@@ -75,7 +79,8 @@ best["role"] = (best["attribute"] == best["keep"]).map({True: "kept", False: "le
 chapter.save(best, "attributes")
 
 # %% [markdown]
-# The scores themselves: WFS for the emotion, EER for the speaker, UAR for the others.
+# The scores themselves: WFS for the emotion, EER for the speaker, UAR for the others. A label with
+# two values lets an attacker name only two emotions, so its WFS can be below that of guessing.
 
 # %%
 table = best.assign(column=best["method"] + ", " + best["role"])

@@ -179,6 +179,7 @@ def test_one_fit_serves_three_attributes(method):
     fitted = replace(method).fit(X[SEEN], LABELS.iloc[SEEN])
     found = leaks(fitted.transform(X, keep="emotion", hide=["speaker", "gender"]))
     assert found["emotion"] > 90 and found["speaker"] > 38 and found["gender"] < 75
+    assert leaks(fitted.transform(X, keep="emotion", hide="gender"))["gender"] < 75
     found = leaks(fitted.transform(X, keep=["emotion", "gender"], hide="speaker"))
     assert found["emotion"] > 90
 

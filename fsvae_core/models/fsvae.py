@@ -73,7 +73,9 @@ class FSVAE(LatentMethod):
         return weights(vae.encoder, "encoder") | {"scores": scores.cpu().numpy()}
 
     def _ranking(self, keep: list[int], hide: list[int]) -> np.ndarray:
-        return np.argsort(self.state_["scores"][hide].max(axis=0), kind="stable")
+        # A third attribute's dimensions score low for the hidden one, yet can carry it, as the speaker's
+        # carry gender. So every attribute that is not kept counts against a dimension.
+        return np.argsort(np.delete(self.state_["scores"], keep, axis=0).max(axis=0), kind="stable")
 
     @property
     def scores_(self) -> pd.DataFrame:
