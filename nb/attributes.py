@@ -27,6 +27,7 @@ import pandas as pd
 from fsvae_core import FSVAE, Protector, embed
 from fsvae_core.book.chapter import Chapter
 from fsvae_core.book.results import QUICK_NETWORKS, audited_labels
+from fsvae_core.data.labels import describes_speakers
 from fsvae_core.data.splits import speaker_folds
 from fsvae_core.evaluation.attacks import OUTSIDERS
 from fsvae_core.evaluation.comparison import headline
@@ -43,9 +44,9 @@ chapter = Chapter("attributes")
 # released from that fit and attacked by outsiders with one clip. So that attributes can be compared, a score
 # is also given as the share of the unprotected vectors' distance from chance that is left.
 #
-# The paper's rule masks by the hidden attribute's scores alone. With more attributes that releases a third
-# one's dimensions, and the speaker's carry gender. So FS-VAE masks by the highest score among all attributes
-# that are not kept, which for two attributes is the paper's rule.
+# The paper's rule masks by the hidden attribute's scores alone. With more attributes that releases the
+# speaker's dimensions when gender is to be hidden, and they carry it. So to hide the speaker or one of their
+# traits, FS-VAE here masks by the highest score among all of those that are not kept.
 
 # %%
 clips = chapter.corpus()
@@ -96,7 +97,7 @@ chapter.table(table.reset_index().rename(columns={"fitted": "attributes fitted"}
 # fully; the table shows how near each comes.
 
 # %% tags=["answer"]
-personal = {name for name in labels if (labels.groupby(clips["speaker"])[name].nunique() <= 1).all()}
+personal = {name for name in labels if describes_speakers(labels, name)}
 largest = best[best["fitted"] == best["fitted"].max()]
 shares = largest.pivot_table("share", ["method", "keep", "hide"], "role", dropna=False)
 served = ((shares["kept"] >= 75) & (shares["leaked"] <= 25)).groupby("method").sum()

@@ -100,5 +100,5 @@ chapter.say(
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.6))
 for ax, task in zip(axes, TASKS, strict=True):
     draw_plane(ax, best, task)
-axes[0].legend()
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 chapter.figure(figure, "fsvae_tasks", alt="Utility against privacy, with and without FS-VAE, on both tasks.")

@@ -93,7 +93,8 @@ chapter.table(points.assign(dial=points["dial"].map("{:g}".format)))
 # ## At equal richness
 #
 # For each of a rival's settings, the Protector's curve is read at the same richness: each speaker's EER is
-# interpolated between the two settings on either side. A rival that is poorer than the strict Protector is
+# interpolated between the two settings on either side, passing over any that is poorer than a stricter one.
+# A rival that is poorer than the strict Protector is
 # compared with the strict one. One that is richer than the Protector ever gets has no equal, and is left out.
 # The difference is the Protector's EER less the rival's, so above zero favours the Protector.
 

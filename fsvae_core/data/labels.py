@@ -45,9 +45,13 @@ def class_codes(column: pd.Series) -> np.ndarray:
     return pd.factorize(column.astype("string"), sort=True)[0]
 
 
+def describes_speakers(labels: pd.DataFrame, name: str) -> bool:
+    """Whether a column is the same for all of a speaker's clips, as gender is and emotion is not."""
+    return SPEAKER in labels and bool((labels[name].groupby(labels[SPEAKER]).nunique() <= 1).all())
+
+
 def singles_out_a_speaker(labels: pd.DataFrame, name: str) -> bool:
-    """Whether a column describes speakers, as a name or a town does, and has a class of one person."""
-    if SPEAKER not in labels or name == SPEAKER:
-        return name == SPEAKER
-    pairs = labels[[SPEAKER, name]].dropna().drop_duplicates()
-    return pairs[SPEAKER].is_unique and bool((pairs[name].value_counts() == 1).any())
+    """Whether a column describes speakers and has a class of one person, as a name or a town may."""
+    return describes_speakers(labels, name) and bool(
+        (labels[SPEAKER].groupby(labels[name]).nunique() == 1).any()
+    )

@@ -1,16 +1,19 @@
 """FS-VAE, the feature-scoring variational autoencoder of Huang et al."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from fsvae_core.data.labels import attribute_columns, describes_speakers
 from fsvae_core.models.latent import LatentMethod, weights
 from fsvae_core.models.losses import attention_penalty, diversity_loss, important, reverse_gradient
-from fsvae_core.models.method import State
+from fsvae_core.models.method import Examples, State
 from fsvae_core.models.training import mlp
 from fsvae_core.models.vae import Classifiers
 
@@ -72,10 +75,18 @@ class FSVAE(LatentMethod):
             scores = heads.scores(vae(x)[0])
         return weights(vae.encoder, "encoder") | {"scores": scores.cpu().numpy()}
 
+    def _examples(self, X: ArrayLike, labels: pd.DataFrame, development: Iterable[Any] | None) -> Examples:
+        examples = super()._examples(X, labels, development)
+        seen = attribute_columns(labels, len(examples.X)).iloc[examples.train]
+        self.state_["personal"] = np.array([describes_speakers(seen, name) for name in self.attributes_])
+        return examples
+
     def _ranking(self, keep: list[int], hide: list[int]) -> np.ndarray:
-        # A third attribute's dimensions score low for the hidden one, yet can carry it, as the speaker's
-        # carry gender. So every attribute that is not kept counts against a dimension.
-        return np.argsort(np.delete(self.state_["scores"], keep, axis=0).max(axis=0), kind="stable")
+        against, personal = set(hide), np.flatnonzero(self.state_["personal"])
+        # The speaker's dimensions score low for gender and still carry it, and the other way round.
+        if against & set(personal):
+            against |= set(personal) - set(keep)
+        return np.argsort(self.state_["scores"][sorted(against)].max(axis=0), kind="stable")
 
     @property
     def scores_(self) -> pd.DataFrame:
