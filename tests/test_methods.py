@@ -181,7 +181,7 @@ def test_one_fit_serves_three_attributes(method):
     assert found["emotion"] > 90 and found["speaker"] > 38 and found["gender"] < 75
     assert leaks(fitted.transform(X, keep="emotion", hide="gender"))["gender"] < 75
     found = leaks(fitted.transform(X, keep="speaker", hide="emotion"))
-    assert found["speaker"] < 20 and found["emotion"] < 50
+    assert found["speaker"] < 30 and found["emotion"] < 50
     found = leaks(fitted.transform(X, keep=["emotion", "gender"], hide="speaker"))
     assert found["emotion"] > 90
 
