@@ -50,10 +50,10 @@ one, many = (value["PP-SER", "anyone", "speaker", count] for count in (1, pool))
 wfs, counts = value["PP-SER", "kept", "emotion", 1], claims["verdict"].value_counts()
 chapter.say(
     f"On {plain(load_corpus(corpus).attrs['name'])}, FS-VAE raises the best attacker's speaker error rate on "
-    f"one clip from {one['Unprotected']:.0f}% to {one['FS-VAE']:.0f}% (50% is guessing). With {pool} "
-    f"clip{'s' * int(pool > 1)} it is **{many['FS-VAE']:.0f}%**. This book's `Protector`, which at its "
-    f"strictest releases only a label, holds that attacker to **{many['Protector']:.0f}%**, with an "
-    f"emotion F1 of {wfs['Protector']:.0f}% against {wfs['Unprotected']:.0f}% unprotected. Of the two "
+    f"one clip from {one['Unprotected']:.1f}% to {one['FS-VAE']:.1f}% (50% is guessing). With {pool} "
+    f"clip{'s' * int(pool > 1)} it is **{many['FS-VAE']:.1f}%**. This book's `Protector`, which at its "
+    f"strictest releases only a label, holds that attacker to **{many['Protector']:.1f}%**, with an "
+    f"emotion F1 of {wfs['Protector']:.1f}% against {wfs['Unprotected']:.1f}% unprotected. Of the two "
     f"works' {len(claims)} claims, {counts.get('holds', 0)} hold, {counts.get('does not hold', 0)} do not "
     f"and {counts.get('inconclusive', 0)} are inconclusive: see [the ledger](ledger.ipynb)."
 )

@@ -34,7 +34,7 @@ from fsvae_core.benchmark.interfaces import INTERFACES, time_help, time_interfac
 from fsvae_core.benchmark.lengths import time_long_clips, time_recording
 from fsvae_core.benchmark.measuring import measured
 from fsvae_core.benchmark.peers import product_limit, time_eer, time_embedding
-from fsvae_core.benchmark.training import time_training
+from fsvae_core.benchmark.training import time_fitting, time_training
 from fsvae_core.book.chapter import Chapter, plain
 from fsvae_core.book.machine import hardware, versions
 from fsvae_core.data.screening import inspect_audio
@@ -136,6 +136,7 @@ X = np.asarray(embed(clips["path"], encoder, layer))
 epochs = 1 if quick else max(1, 250_000 // len(clips))  # about as many steps as the book's models take
 trials = 100_000 if quick else 10_000_000
 training = measure(time_training, X, clips[["emotion", "speaker"]], epochs, 1).iloc[0]
+fitting = measure(time_fitting, X, clips[["emotion", "speaker"]], 1 if quick else None).iloc[0]
 eer = measure(time_eer, trials, 3).median()
 same_eer = abs(eer["value"] - eer["peer value"]) < 1e-9
 
@@ -144,7 +145,8 @@ chapter.say(
     f"Training for {epochs} epoch{'s' * (epochs > 1)} takes {training['ours']:.1f} s, against the plain "
     f"loop's {training['peer']:.1f} s. The EER of {trials:,} trials takes {eer['ours']:.3f} s against "
     f"{eer['peer']:.3f} s, and the values {'agree' if same_eer else '**differ**'}: "
-    f"{100 * eer['value']:.6f}% and {100 * eer['peer value']:.6f}%."
+    f"{100 * eer['value']:.6f}% and {100 * eer['peer value']:.6f}%. Fitting a `Protector` on the corpus and "
+    f"releasing it once takes {fitting['ours']:.2f} s; fitting an `FSVAE` takes {fitting['peer']:.1f} s."
 )
 
 # %% [markdown]
@@ -224,6 +226,7 @@ targets = pd.DataFrame(
     [
         *zip(cases, ["× faster"] * 3, speed_ups, [2.3, 1.15, 15], [3, 2, 25], strict=True),
         ("FS-VAE training", "× faster", training["peer"] / training["ours"], 2, 3),
+        ("Protector fit, against FS-VAE's", "× faster", fitting["peer"] / fitting["ours"], 10, np.nan),
         (f"EER, {trials:,} trials", "× faster", eer["peer"] / eer["ours"] if same_eer else np.nan, 3, 10),
         ("fsvae --help", "seconds", help_seconds, 0.3, np.nan),
         (f"{minutes}-minute recording", "GB", recording["GB"].max(), 2, np.nan),

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from fsvae_core.benchmark.measuring import seconds
 from fsvae_core.data.labels import class_codes
 from fsvae_core.data.splits import speaker_folds
 from fsvae_core.models.fsvae import FSVAE, ScoringHeads
+from fsvae_core.models.protector import Protector
 from fsvae_core.models.training import device
 from fsvae_core.pool import map_jobs, worker_count
 
@@ -59,3 +61,9 @@ def time_training(X: np.ndarray, labels: pd.DataFrame, epochs: int, folds: int =
     peer = time.perf_counter() - start
     torch.set_num_threads(threads)
     return {"ours": ours, "peer": peer}
+
+
+def time_fitting(X: np.ndarray, labels: pd.DataFrame, epochs: int | None) -> dict[str, float]:
+    """Seconds to fit a Protector, and an FS-VAE, on the same clips. The Protector's include one release."""
+    ours = seconds(lambda: Protector().fit(X, labels).transform(X, "speaker", "emotion"))
+    return {"ours": ours, "peer": seconds(FSVAE(epochs=epochs).fit, X, labels)}
