@@ -6,8 +6,8 @@
 # %% [markdown]
 # # From a label to a reusable vector
 #
-# A label is safe, but nothing new can be learned from it. How much privacy does a richer vector cost, and
-# which method sells it cheapest?
+# A label leaks little, and little that is new can be learned from it. How much privacy does a richer vector
+# cost, and which method sells it cheapest?
 
 # %% tags=["parameters"]
 corpus = "demo"  # corpus folder or manifest

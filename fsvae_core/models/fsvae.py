@@ -82,10 +82,10 @@ class FSVAE(LatentMethod):
         return examples
 
     def _ranking(self, keep: list[int], hide: list[int]) -> np.ndarray:
-        against, personal = set(hide), np.flatnonzero(self.state_["personal"])
+        against, personal = set(hide), set(np.flatnonzero(self.state_["personal"]).tolist())
         # The speaker's dimensions score low for gender and still carry it, and the other way round.
-        if against & set(personal):
-            against |= set(personal) - set(keep)
+        if against & personal:
+            against |= personal - set(keep)
         return np.argsort(self.state_["scores"][sorted(against)].max(axis=0), kind="stable")
 
     @property
