@@ -1,6 +1,5 @@
 """FS-VAE training for several folds and ablations, beside a plain PyTorch loop."""
 
-import time
 from dataclasses import replace
 from itertools import product
 
@@ -49,16 +48,11 @@ def time_training(X: np.ndarray, labels: pd.DataFrame, epochs: int, folds: int =
         jobs.append((model, X[rows], labels.iloc[rows], set(labels["speaker"].iloc[fold.development])))
     warm_up = (replace(jobs[0][0], epochs=1), *jobs[0][1:])
     map_jobs(_ours, [warm_up] * 2 * worker_count(), "Warming up")
-    start = time.perf_counter()
-    map_jobs(_ours, jobs, "Training")
-    ours = time.perf_counter() - start
+    ours = seconds(map_jobs, _ours, jobs, "Training")
     threads = torch.get_num_threads()
     torch.set_num_threads(worker_count())
     _plain_loop(*warm_up)
-    start = time.perf_counter()
-    for job in jobs:
-        _plain_loop(*job)
-    peer = time.perf_counter() - start
+    peer = sum(seconds(_plain_loop, *job) for job in jobs)
     torch.set_num_threads(threads)
     return {"ours": ours, "peer": peer}
 

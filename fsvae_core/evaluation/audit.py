@@ -22,11 +22,10 @@ def _bands(labels: pd.DataFrame) -> dict[str, pd.Series]:
     """Each column of measurements, such as age, as thirds. Numbers that count up from 0 or 1 are classes."""
     bands = {}
     for name, column in labels.drop(columns=SPEAKER).items():
-        numbers = pd.to_numeric(column.mask(column.isin([""])), errors="coerce")
+        filled = column.mask(column.isin([""]))
+        numbers = pd.to_numeric(filled, errors="coerce")
         count = numbers.nunique()
-        measured = (
-            numbers.count() == (column.notna() & ~column.isin([""])).sum() and count > _MOST_NUMERIC_CLASSES
-        )
+        measured = numbers.count() == filled.count() and count > _MOST_NUMERIC_CLASSES
         if measured and not numbers.dropna().isin(range(count + 1)).all():
             bands[str(name)] = pd.qcut(numbers, 3, labels=False, duplicates="drop")
     return bands
@@ -44,9 +43,9 @@ def _splits(
 ) -> list[tuple[np.ndarray, ...]]:
     if train is None and test is None:
         return [(np.r_[fold.train, fold.development], fold.test) for fold in speaker_folds(labels)]
-    everything = np.arange(len(labels))
-    given = [None if part is None else _rows(part, len(labels)) for part in (train, test)]
-    seen, attacked = (np.setdiff1d(everything, b) if a is None else a for a, b in (given, given[::-1]))  # type: ignore[arg-type]
+    parts = [_rows(part, len(labels)) for part in (train, test) if part is not None]
+    rest = np.setdiff1d(np.arange(len(labels)), parts[0])
+    seen, attacked = rest if train is None else parts[0], rest if test is None else parts[-1]
     speakers = [set(labels[SPEAKER].iloc[rows].dropna()) for rows in (seen, attacked)]
     if shared := speakers[0] & speakers[1]:
         raise InputError(
